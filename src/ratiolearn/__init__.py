@@ -1,0 +1,1 @@
+"""Representation learning by robust density ratio estimation."""

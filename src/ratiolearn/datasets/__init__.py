@@ -1,0 +1,21 @@
+"""Sources with a known truth, ways to mix and contaminate them, and real recordings."""
+
+from ratiolearn.datasets.contamination import Contaminated, replace_with_noise
+from ratiolearn.datasets.mixing import MixingNetwork, random_mixing
+from ratiolearn.datasets.recordings import load_speech
+from ratiolearn.datasets.temporal import (
+    autoregressive_sources,
+    bursty_sources,
+    replaced_autoregressive_sources,
+)
+
+__all__ = [
+    "Contaminated",
+    "MixingNetwork",
+    "autoregressive_sources",
+    "bursty_sources",
+    "load_speech",
+    "random_mixing",
+    "replace_with_noise",
+    "replaced_autoregressive_sources",
+]
