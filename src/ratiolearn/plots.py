@@ -1,0 +1,44 @@
+"""The book's matplotlib style. Colours are from Okabe and Ito's colour-blind-safe palette."""
+
+import matplotlib
+from matplotlib.rcsetup import cycler
+
+COLOURS = {
+    "gamma": "#0072B2",
+    "logistic": "#D55E00",
+    "dv": "#009E73",
+    "nwj": "#E69F00",
+    "infonce": "#CC79A7",
+    "baseline": "#808080",
+    "truth": "#000000",
+}
+LABELS = {
+    "gamma": "γ-cross entropy",
+    "logistic": "logistic",
+    "dv": "Donsker-Varadhan",
+    "nwj": "NWJ",
+    "infonce": "InfoNCE",
+}
+# The width of the book's text column, in inches.
+TEXT_WIDTH = 7.5
+
+
+def use_book_style() -> None:
+    """Set matplotlib's defaults to the book's, for the rest of the process."""
+    matplotlib.rcParams.update(
+        {
+            "figure.figsize": (TEXT_WIDTH, 3.2),
+            "figure.dpi": 120,
+            "figure.constrained_layout.use": True,
+            "font.size": 10,
+            "axes.titlesize": 10,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            # A line that names no colour must not borrow an objective's.
+            "axes.prop_cycle": cycler(color=["#000000", "#808080", "#56B4E9"]),
+            "image.cmap": "cividis",
+            "legend.frameon": False,
+            "lines.linewidth": 1.8,
+            "lines.markersize": 5,
+        }
+    )
