@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+# Every other NAME=value on the command line is a chapter's parameter, so a typo is refused.
+PARAMETERS = $(foreach name,$(filter-out CHAPTER PYTHON,$(.VARIABLES)),\
+	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
+
+.PHONY: book test rerun bench install
+
+# --all, because an incremental build does not repeat the warnings of the one before.
+book: install
+	$(BIN)/python -m ratiolearn.book update
+	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
+	@echo "Open file://$(CURDIR)/_build/html/index.html"
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy src
+	$(BIN)/pytest
+	$(BIN)/pytest --nbval --nbval-current-env -p ratiolearn.book.nbval_plugin book/chapters
+
+rerun: install
+	$(BIN)/python -m ratiolearn.book rerun $(CHAPTER) $(strip $(PARAMETERS))
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[book,test]'
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv

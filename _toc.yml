@@ -1,0 +1,13 @@
+format: jb-book
+root: book/intro
+parts:
+  - caption: Foundations
+    numbered: 1
+    chapters:
+      - file: book/chapters/density-ratios
+  - caption: Reference
+    chapters:
+      - file: book/notation
+      - file: book/verdicts
+      - file: book/reference/chapters
+      - file: book/bibliography

@@ -1,0 +1,62 @@
+"""A Sphinx extension that completes the page of verdicts from the executed chapters."""
+
+from collections import Counter
+from pathlib import Path
+
+from sphinx.application import Sphinx
+
+from ratiolearn.book.chapters import ChapterError, find_chapters
+from ratiolearn.book.outputs import claims_in
+from ratiolearn.theory.claims import Claim, Verdict
+
+PAGE = "book/verdicts"
+
+
+def collect_claims(root: Path) -> list[Claim]:
+    claims = [
+        claim
+        for chapter in find_chapters(root)
+        for cell in chapter.read_copy().cells
+        for claim in claims_in(cell.get("outputs", []))
+    ]
+    if repeated := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
+        raise ChapterError(f"These ids name more than one claim: {', '.join(repeated)}.")
+    return claims
+
+
+def verdict_tables(claims: list[Claim]) -> str:
+    """A MyST section for each verdict that some claim has earned."""
+    lines = []
+    for verdict in Verdict:
+        if group := [claim for claim in claims if claim.verdict is verdict]:
+            lines += ["", f"## {verdict.capitalize()} ({len(group)})", ""]
+            lines += [":::{list-table}", ":header-rows: 1", ":widths: 14 46 16 24", ""]
+            for row in [["Place", "Claim", "Error", "Control"], *map(_row, group)]:
+                first, *rest = (" ".join(entry.split()) for entry in row)
+                lines += [f"* - {first}", *(f"  - {entry}" for entry in rest)]
+            lines.append(":::")
+    return "\n".join(lines) + "\n"
+
+
+def _row(claim: Claim) -> list[str]:
+    place = f"{{ref}}`{claim.place} <{claim.label}>`"
+    text = f"{claim.statement} **Finding:** {claim.finding}" if claim.finding else claim.statement
+    measured = claim.measurement
+    if measured is None:
+        return [place, text, "not computed", claim.reason]
+    return [
+        place,
+        text,
+        f"{measured.error:.2g} (tolerance {measured.tolerance:g})",
+        f"{measured.control}: {measured.control_error:.2g}",
+    ]
+
+
+def _complete_page(app: Sphinx, document: str, source: list[str]) -> None:
+    if document == PAGE:
+        source[0] += verdict_tables(collect_claims(Path(app.srcdir)))
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("source-read", _complete_page)
+    return {"parallel_read_safe": True}
