@@ -21,6 +21,8 @@ sphinx:
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
+    html_static_path: [book/static]
+    html_css_files: [book.css]
     html_theme_options:
       # The default adds a second search box and a sidebar button that does nothing.
       navbar_persistent: []

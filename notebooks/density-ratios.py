@@ -102,7 +102,7 @@ for term, estimate, truth in zip(["xu", "x² + u²", "1"], fitted, exact, strict
     assert abs(estimate - truth) < 15 / math.sqrt(n_pairs)  # sampling error, with a wide margin
 
 # %% tags=["remove-cell"]
-figure, axes = plt.subplots(1, 3, figsize=(TEXT_WIDTH, 2.8), sharex=True, sharey=True)
+figure, axes = plt.subplots(1, 3, figsize=(TEXT_WIDTH, 3.1), sharex=True, sharey=True)
 for axis, partner, title in zip(axes, [u, shuffled_u], ["true", "shuffled"], strict=False):
     axis.plot(x[:600].cpu(), partner[:600].cpu(), ".", ms=3, color=COLOURS["baseline"])
     axis.set_title(f"{title} pairs")
@@ -114,7 +114,8 @@ axes[2].contour(
 contours = axes[2].contour(
     *grid, quadratic(exact, *grid), levels, colors=COLOURS["truth"], linestyles=":", linewidths=1.2
 )
-axes[2].clabel(contours, fmt="%d", fontsize=9)
+for label in axes[2].clabel(contours, fmt="%d", fontsize=9):
+    label.set(rotation=0, bbox={"color": "white", "pad": 1})
 axes[2].set_title("critic (solid) and $L$ (dotted)")
 for axis in axes:
     axis.set(xlabel="$x$", xlim=(-3, 3), ylim=(-3, 3), aspect="equal")
@@ -213,9 +214,9 @@ check_claim(
 # ```
 #
 # **Proof sketch.** Each cell should maximise $p\,A(r) + q\,A(-r)$. With
-# $s = \sigma((1 + \gamma) r)$ and $k = \gamma / (1 + \gamma)$ this is $p\,s^k + q\,(1 - s)^k$,
-# which is strictly concave in $s$ because $0 < k < 1$. Its derivative vanishes where
-# $p/q = (s / (1 - s))^{1 - k}$. The odds $s / (1 - s)$ are $e^{(1 + \gamma) r}$ and
+# $v = \sigma((1 + \gamma) r)$ and $k = \gamma / (1 + \gamma)$ this is $p\,v^k + q\,(1 - v)^k$,
+# which is strictly concave in $v$ because $0 < k < 1$. Its derivative vanishes where
+# $p/q = (v / (1 - v))^{1 - k}$. The odds $v / (1 - v)$ are $e^{(1 + \gamma) r}$ and
 # $1 - k = 1 / (1 + \gamma)$, so once more $e^r = p/q$. ∎
 
 # %%
@@ -465,8 +466,8 @@ check_claim(
 # J_\text{NCE}(r) = -\E \log \frac{e^{r(x, u_1)}}{\frac1K \sum_{j=1}^K e^{r(x, u_j)}}.
 # $$ (infonce-objective)
 #
-# Mind the sign. J eq 44 is $-J_\text{NCE}$, the bound itself, so unlike the paper's other
-# objectives it is to be *maximised*. Minimising it would reward confident wrong answers without
+# Mind the sign. J eq 44 is $-J_\text{NCE}$, the bound itself, so unlike eq 5, 22 and 23
+# it is to be *maximised*. Minimising it would reward confident wrong answers without
 # limit.
 #
 # ```{prf:theorem} The InfoNCE minimisers
@@ -507,9 +508,9 @@ skewed = table.marginal_u * torch.arange(1, n_u + 1)
 check_claim(
     "infonce-maximum",
     place="J eq 44",
-    statement="The InfoNCE objective estimates the log ratio.",
+    statement="InfoNCE can serve as the objective that fits the critic.",
     verdict=Verdict.HOLDS,
-    finding="It is a bound to maximise, and it leaves any function of $x$ undetermined.",
+    finding="It is a bound to maximise, and gives the log ratio up to a function of $x$.",
     error=max(row_error(fit) for fit in infonce_fits.values()),
     tolerance=1e-12,
     control="rivals from another distribution than $p(u)$",

@@ -48,6 +48,8 @@ def execute(chapter: Chapter, overrides: dict[str, object] | None = None) -> Pat
             cwd=chapter.copy_path.parent,
             stderr_file=sys.stderr,
             kernel_manager_class=OwnPythonKernelManager,
+            # A normal shutdown interrupts the kernel, which at times logs that as an error.
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         raise ChapterError(f"{chapter.name} failed, and nothing was written.\n{error}") from None
