@@ -5,6 +5,10 @@ parts:
     numbered: 1
     chapters:
       - file: book/chapters/density-ratios
+  - caption: Outliers
+    numbered: 1
+    chapters:
+      - file: book/chapters/outliers-in-ica
   - caption: Reference
     chapters:
       - file: book/notation
