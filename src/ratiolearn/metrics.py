@@ -15,18 +15,23 @@ class Matching(NamedTuple):
     correlations: NDArray[np.float64]
 
 
+def correlations(sources: ArrayLike, components: ArrayLike) -> NDArray[np.float64]:
+    """Pearson correlations, with a row for each source. A constant correlates with nothing."""
+    left, right = _unit_columns(sources, "sources"), _unit_columns(components, "components")
+    if len(left) != len(right):
+        raise ValueError(f"sources has {len(left)} samples but components has {len(right)}.")
+    return np.clip(left.T @ right, -1, 1)
+
+
 def match_components(sources: ArrayLike, components: ArrayLike) -> Matching:
     """Pair columns one to one so that the sum of absolute Pearson correlations is largest.
 
     Both arrays are (n_samples, n_columns). When their widths differ, the spare columns of the
-    wider one stay unmatched. A constant column correlates with nothing.
+    wider one stay unmatched.
     """
-    left, right = _unit_columns(sources, "sources"), _unit_columns(components, "components")
-    if len(left) != len(right):
-        raise ValueError(f"sources has {len(left)} samples but components has {len(right)}.")
-    correlations = np.clip(left.T @ right, -1, 1)
-    rows, columns = linear_sum_assignment(np.abs(correlations), maximize=True)
-    return Matching(rows, columns, correlations[rows, columns])
+    table = correlations(sources, components)
+    rows, columns = linear_sum_assignment(np.abs(table), maximize=True)
+    return Matching(rows, columns, table[rows, columns])
 
 
 def mcc(sources: ArrayLike, components: ArrayLike) -> float:

@@ -150,7 +150,7 @@ class Objective:
 
     @property
     def effective_gamma(self) -> float:
-        return self.gamma if self.name == "gamma" and self.gamma >= NEGLIGIBLE_GAMMA else 0.0
+        return float(self.gamma) if self.name == "gamma" and self.gamma >= NEGLIGIBLE_GAMMA else 0.0
 
     def __call__(self, positive: Tensor, negative: Tensor) -> Tensor:
         if self.name in ("gamma", "logistic"):

@@ -1,5 +1,6 @@
 """Sources with a known truth, ways to mix and contaminate them, and real recordings."""
 
+from ratiolearn.datasets.conditional import auxiliary_sources, segment_sources
 from ratiolearn.datasets.contamination import Contaminated, replace_with_noise
 from ratiolearn.datasets.mixing import MixingNetwork, random_mixing
 from ratiolearn.datasets.recordings import load_speech
@@ -13,9 +14,11 @@ __all__ = [
     "Contaminated",
     "MixingNetwork",
     "autoregressive_sources",
+    "auxiliary_sources",
     "bursty_sources",
     "load_speech",
     "random_mixing",
     "replace_with_noise",
     "replaced_autoregressive_sources",
+    "segment_sources",
 ]

@@ -26,7 +26,7 @@ class MixingNetwork:
 
     def inverse(self, observations: ArrayLike) -> NDArray[np.float64]:
         """The sources that this network maps to ``observations``."""
-        unmixed = np.asarray(observations, dtype=np.float64)
+        unmixed: NDArray = np.asarray(observations, dtype=np.float64)
         for matrix in self.matrices[:0:-1]:
             unmixed = np.linalg.solve(matrix, unmixed.T).T
             unmixed = np.where(unmixed > 0, unmixed, unmixed / self.slope)

@@ -1,0 +1,169 @@
+"""Critics that are a sum over components, the form that identifies sources (J eq 11 and 14).
+
+Component i sees its own feature h_i(x) and its own few contexts g_i1, g_i2, …: the same feature
+at earlier times, or features of an auxiliary variable.
+"""
+
+import math
+from typing import Literal, get_args
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from ratiolearn.contrastive.encoders import parameter
+
+CriticName = Literal["loudness", "absolute", "logcosh", "learned"]
+
+
+class Critic(nn.Module):
+    """A critic gives logits to true pairs and to cyclic shifts of a batch."""
+
+    offset: nn.Parameter
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.offset = parameter([0.0])
+
+    def forward(self, h: Tensor, g: Tensor, n_negatives: int) -> Tensor:
+        """(1 + n_negatives, n) logits. Row k pairs h[t] with g[(t + k) mod n].
+
+        In a batch drawn at random each shift is a shuffle, and it costs no encoder pass.
+        n − 1 shifts are all the mismatched pairs.
+        """
+        raise NotImplementedError
+
+
+def shifts(values: Tensor, n_negatives: int) -> Tensor:
+    """A new first axis, whose entry k is ``values`` shifted cyclically by k."""
+    wrapped = torch.cat([values, values[:n_negatives]])
+    return wrapped.unfold(0, len(values), 1).movedim(-1, 1)
+
+
+class ComponentCritic(Critic):
+    """r = Σ_i potential(p_i, q_i) + c, where p_i are affine in h_i and q_i in its contexts.
+
+    ``feature_lines`` is (n_lines, 2, n_components) and ``context_lines`` is (n_lines,
+    n_contexts + 1, n_components); along the middle axis the slopes come first, the intercept last.
+    """
+
+    def __init__(
+        self, n_components: int, feature_lines: ArrayLike, context_lines: ArrayLike
+    ) -> None:
+        super().__init__()
+        self.feature_lines, self.context_lines = (
+            parameter(np.repeat(np.asarray(lines)[..., None], n_components, axis=-1))
+            for lines in (feature_lines, context_lines)
+        )
+
+    def potential(self, p: Tensor, q: Tensor) -> Tensor:
+        """Each component's share of the logit, from (..., n_lines, n_components) lines."""
+        raise NotImplementedError
+
+    def forward(self, h: Tensor, g: Tensor, n_negatives: int) -> Tensor:
+        """h is (n, n_components); g is (n, n_contexts, n_components), or that flattened."""
+        p = _affine(self.feature_lines, h[:, None])
+        q = _affine(self.context_lines, g.reshape(len(g), -1, h.shape[1]))
+        return self.potential(p, shifts(q, n_negatives)).sum(-1) + self.offset
+
+
+class ElementwiseCritic(ComponentCritic):
+    """J eq 42, negated: Σ −|a₁h + a₂g + b| + (āh + b̄)² + c.
+
+    The first term stands for log p(s | u) and the second for −log p(s). ``smooth`` replaces |·| by
+    log cosh (J 5.1.2). ``printed_sign`` gives the sign that the paper prints, with which the sum
+    cannot have the concave ridge that the log ratio has.
+    """
+
+    def __init__(
+        self,
+        n_components: int,
+        n_contexts: int = 1,
+        *,
+        smooth: bool = False,
+        printed_sign: bool = False,
+    ) -> None:
+        super().__init__(n_components, [[1, 0], [0.3, 0]], [_line(-0.7, n_contexts)])
+        self.smooth = smooth
+        self.sign = -1.0 if printed_sign else 1.0
+
+    def potential(self, p: Tensor, q: Tensor) -> Tensor:
+        (own, marginal), (predicted,) = p.unbind(-2), q.unbind(-2)
+        ridge = own + predicted
+        size = torch.logaddexp(ridge, -ridge) - math.log(2) if self.smooth else ridge.abs()
+        return self.sign * (marginal.square() - size)
+
+
+class LoudnessCritic(ComponentCritic):
+    """`ElementwiseCritic` plus the log ratio of a bivariate Student t, which models loudness.
+
+    The added term is −w₁ log(1 + e² + v²) + w₂ log(1 + m²) + w₃ log(1 + z²), where e is affine in
+    h and g, m in h, and v and z in g. A large context widens the ridge around e = 0, as a loud
+    moment of speech foretells another. A critic that cannot say so pays the encoder to output |s|
+    in place of s. The weights start small: given a head start, this term learns the loudness of
+    outliers before the sources are found.
+    """
+
+    def __init__(self, n_components: int, n_contexts: int = 1) -> None:
+        super().__init__(
+            n_components,
+            [[1, 0], [0.3, 0], [1.6, 0], [1.3, 0]],
+            [_line(slope, n_contexts) for slope in (-0.7, -1.1, 0.8, 1.3)],
+        )
+        self.weights = parameter(np.outer([0.3, 0.2, 0.1], np.ones(n_components)))
+
+    def potential(self, p: Tensor, q: Tensor) -> Tensor:
+        own, marginal, heavy_own, heavy_marginal = p.unbind(-2)
+        predicted, heavy_predicted, loudness, context_marginal = q.unbind(-2)
+        joint = (heavy_own + heavy_predicted).square() + loudness.square()
+        return (
+            marginal.square()
+            - (own + predicted).abs()
+            - self.weights[0] * joint.log1p()
+            + self.weights[1] * heavy_marginal.square().log1p()
+            + self.weights[2] * context_marginal.square().log1p()
+        )
+
+
+class LearnedCritic(ComponentCritic):
+    """Each ψ_i is a network of one hidden layer: Σ_k w_k √(1 + (a_k h + b_k·g + c_k)²).
+
+    Two units start as a smooth eq 42. The rest start at random, with no weight.
+    """
+
+    def __init__(
+        self, n_components: int, n_contexts: int, rng: np.random.Generator, n_units: int = 8
+    ) -> None:
+        feature_lines = rng.standard_normal((n_units, 2))
+        context_lines = rng.standard_normal((n_units, n_contexts + 1)) / math.sqrt(n_contexts + 1)
+        feature_lines[:2] = [[1.5, 0], [1, 0]]
+        context_lines[:2] = [_line(-1, n_contexts), _line(0, n_contexts)]
+        super().__init__(n_components, feature_lines, context_lines)
+        weights = np.pad([-1, 0.7], (0, n_units - 2))
+        self.weights = parameter(np.outer(weights, np.ones(n_components)))
+
+    def potential(self, p: Tensor, q: Tensor) -> Tensor:
+        return (self.weights * (1 + (p + q).square()).sqrt()).sum(-2)
+
+
+def component_critic(
+    name: CriticName, n_components: int, n_contexts: int, rng: np.random.Generator
+) -> ComponentCritic:
+    if name == "loudness":
+        return LoudnessCritic(n_components, n_contexts)
+    if name == "learned":
+        return LearnedCritic(n_components, n_contexts, rng)
+    if name in ("absolute", "logcosh"):
+        return ElementwiseCritic(n_components, n_contexts, smooth=name == "logcosh")
+    raise ValueError(f"critic must be one of {get_args(CriticName)}, not {name!r}.")
+
+
+def _line(slope: float, n_contexts: int) -> list[float]:
+    """A line in the first context alone."""
+    return [slope] + [0.0] * n_contexts
+
+
+def _affine(lines: Tensor, inputs: Tensor) -> Tensor:
+    """(n, n_inputs, n_components) to (n, n_lines, n_components)."""
+    return (lines[:, :-1] * inputs[:, None]).sum(2) + lines[:, -1]

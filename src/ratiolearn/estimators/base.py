@@ -1,0 +1,255 @@
+"""What all the estimators do alike: whiten, train restarts, keep the best, and read it out."""
+
+import copy
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from ratiolearn.contrastive.encoders import MaxoutEncoder
+from ratiolearn.contrastive.models import Model
+from ratiolearn.contrastive.objectives import Objective, ObjectiveName
+from ratiolearn.contrastive.pairs import Pairs
+from ratiolearn.estimators import diagnostics
+from ratiolearn.estimators.inputs import (
+    check_count,
+    check_recordings,
+    chunks,
+    is_several,
+    joined,
+    whitened_table,
+)
+from ratiolearn.estimators.outputs import encode, fit_readout
+from ratiolearn.estimators.whitening import Array, Whitening, gamma_whitening, subsample_rows
+from ratiolearn.training import Recipe, Run, train
+from ratiolearn.training.engines import EngineName
+
+FEWEST_PAIRS = 8
+# Degrees of freedom of the Student t by which `outlier_score` judges a sample on its own.
+MARGINAL_TAIL = 4.0
+
+
+class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A subclass says how pairs are made, which model tells them apart, and by what recipes."""
+
+    n_components: int | None
+    objective: ObjectiveName
+    gamma: float
+    n_layers: int
+    width: int | None
+    encoder: Any
+    max_steps: int | None
+    n_init: int
+    recipe: str | Recipe
+    engine: EngineName
+    device: str
+    random_state: Any
+    progress: bool | None
+
+    _outputs_magnitudes = False
+    _longest_held_out_block = 500
+
+    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
+        """The true pairs in ``table``, which holds the whitened recordings end to end."""
+        raise NotImplementedError
+
+    def _model(self, pairs: Pairs, rng: np.random.Generator) -> Model:
+        raise NotImplementedError
+
+    def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
+        """The recipes that can be asked for by name, "default" among them."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to (n_samples, n_channels) data, or to a list of such recordings of any lengths."""
+        fitted = copy.copy(self)  # so that an error or Ctrl-C leaves an earlier fit whole
+        fitted._fit(X, y)
+        self.__dict__ = fitted.__dict__
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The (n_samples, n_components) components, or a list of them for a list of recordings."""
+        check_is_fitted(self)
+        outputs = [self._components(each) for each in check_recordings(self, X, reset=False)]
+        return outputs if is_several(X) else outputs[0]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """How often a true pair outscores a shuffled one: 0.5 is chance and 1 is perfect.
+
+        It depends only on ranks, so it compares fits made with different objectives, and no
+        outlier weighs more than another pair.
+        """
+        pairs = self._fitted_pairs(X, y)[0]
+        return diagnostics.pair_accuracy(self.model_, pairs)
+
+    def outlier_score(self, X: Any, y: Any = None) -> Any:
+        """How surprising each sample is, as an (n_samples,) array or a list of them.
+
+        Since −log p(x | u) = −r(x, u) − log p(x), it adds the surprise of the sample's pairs under
+        the critic to that of the whitened sample under a heavy-tailed law.
+        """
+        pairs, recordings = self._fitted_pairs(X, y)
+        flat = pairs.x.flatten(1)
+        radii = torch.linalg.vector_norm(flat, dim=1).double().numpy()
+        scores = (MARGINAL_TAIL + flat.shape[1]) / 2 * np.log1p(radii**2 / MARGINAL_TAIL)
+        scores -= self._sample_logits(pairs)
+        ends = np.cumsum([len(recording) for recording in recordings])
+        return np.split(scores, ends[:-1]) if is_several(X) else scores
+
+    def _fit(self, X: Any, y: Any) -> None:
+        objective = Objective(self.objective, self.gamma)
+        n_init = check_count(self.n_init, "n_init")
+        recordings = check_recordings(self, X, reset=True)
+        values = joined(recordings)
+        self.whitening_ = self._whitening(values)
+        self.n_components_ = self._choose_n_components()
+        pairs = self._pairs(whitened_table(values, self.whitening_), X, recordings, y, fit=True)
+        if len(pairs) < FEWEST_PAIRS:
+            raise ValueError(
+                f"Fitting needs at least {FEWEST_PAIRS} pairs, but the data gives {len(pairs)}."
+            )
+        self.recipe_ = self._choose_recipe(len(pairs))
+
+        split_rng, *rngs = _generators(self.random_state, 1 + n_init)
+        parts = pairs.split(self.recipe_.held_out, split_rng, self._longest_held_out_block)
+        runs = [Run(self._model(pairs, rng), *parts, rng) for rng in rngs]
+        progress = _is_watched() if self.progress is None else self.progress
+        self.engine_ = train(
+            runs, objective, self.recipe_, engine=self.engine, device=self.device, progress=progress
+        )
+        best, *others = sorted((run for run in runs if not run.diverged), key=lambda run: run.loss)
+        self._keep(best, [run.model for run in others], pairs, values)
+
+    def _keep(self, run: Run, others: Sequence[Model], pairs: Pairs, values: NDArray) -> None:
+        self.model_ = run.model
+        self.loss_curve_ = np.array(run.losses)
+        self.loss_steps_ = np.array(run.steps)
+        self.held_out_curve_ = np.array(list(run.held_out_losses.items())).reshape(-1, 2)
+        self.n_steps_ = run.kept_step
+        self.readout_ = fit_readout(run.model.encoder, pairs.x, values, self._outputs_magnitudes)
+
+        sample = pairs.x[subsample_rows(len(values), 20_000)]
+        components, *rivals = (
+            self.readout_(encode(model.encoder, sample)) for model in (run.model, *others)
+        )
+        self.stability_ = diagnostics.stability(components, rivals)
+        judged = run.held_out if len(run.held_out) > 1 else run.pairs
+        self.held_out_score_ = diagnostics.pair_accuracy(run.model, judged)
+        diagnostics.warn_if_at_chance(self.held_out_score_, len(judged))
+        diagnostics.warn_if_collapsed(components)
+
+    def _whitening(self, values: NDArray) -> Whitening:
+        n_samples, n_channels = values.shape
+        if n_samples <= n_channels:
+            raise ValueError(
+                f"The data has {n_samples} sample(s) of {n_channels} channels, and needs more "
+                "samples than channels. Is it transposed? Rows must be samples."
+            )
+        return gamma_whitening(values)
+
+    def _choose_n_components(self) -> int:
+        rank, n_channels = self.whitening_.matrix.shape
+        if self.n_components is None:
+            if rank < n_channels:
+                warnings.warn(
+                    f"The {n_channels} channels have rank {rank}, as some are constant or "
+                    f"combinations of others. Fitting {rank} components.",
+                    stacklevel=4,
+                )
+            return rank
+        if check_count(self.n_components, "n_components") > rank:
+            raise ValueError(
+                f"n_components={self.n_components} is more than the data can give: it has "
+                f"n_features={n_channels} of rank {rank}."
+            )
+        return int(self.n_components)
+
+    def _choose_recipe(self, n_pairs: int) -> Recipe:
+        check_count(self.n_layers, "n_layers")
+        recipe = self.recipe
+        if not isinstance(recipe, Recipe):
+            named = self._recipes(n_pairs)
+            if recipe not in named:
+                raise ValueError(f"recipe must be a Recipe or in {tuple(named)}, not {recipe!r}.")
+            recipe = named[recipe]
+        if self.max_steps is None:
+            return recipe
+        return replace(recipe, n_steps=check_count(self.max_steps, "max_steps"))
+
+    @property
+    def _follows_a_paper(self) -> bool:
+        return isinstance(self.recipe, str) and self.recipe != "default"
+
+    @property
+    def _width(self) -> int:
+        if self.width is not None:
+            return check_count(self.width, "width")
+        n_inputs = len(self.whitening_.matrix)
+        if self._follows_a_paper:
+            return 4 * n_inputs
+        return max(16, min(4 * n_inputs, max(64, 2 * n_inputs)))
+
+    def _encoder(self, pairs: Pairs, rng: np.random.Generator) -> nn.Module:
+        if self.encoder is None:
+            n_inputs = pairs.x.shape[1]
+            return MaxoutEncoder(n_inputs, self.n_components_, self.n_layers, self._width, rng)
+        return copy_of_users_encoder(self.encoder, pairs.x[:2], self.n_components_)
+
+    def _components(self, values: NDArray) -> Array:
+        components = np.empty((len(values), self.n_components_))
+        for rows in chunks(len(values)):
+            features = encode(self.model_.encoder, self.whitening_(values[rows]))
+            components[rows] = self.readout_(features)
+        return components
+
+    def _fitted_pairs(self, X: Any, y: Any) -> tuple[Pairs, list[NDArray]]:
+        check_is_fitted(self)
+        recordings = check_recordings(self, X, reset=False)
+        table = whitened_table(joined(recordings), self.whitening_)
+        return self._pairs(table, X, recordings, y, fit=False), recordings
+
+    def _sample_logits(self, pairs: Pairs) -> Array:
+        """For each row of the table, the logit of the pair that it is in."""
+        return diagnostics.pair_logits(self.model_, pairs)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+
+def copy_of_users_encoder(encoder: Any, example: Tensor, n_outputs: int) -> nn.Module:
+    """A float32 copy to train, once it is seen to map ``example`` to the right shape."""
+    if not isinstance(encoder, nn.Module):
+        raise TypeError(f"An encoder must be a torch.nn.Module, not {type(encoder).__name__}.")
+    own = copy.deepcopy(encoder).float().cpu().eval()
+    try:
+        with torch.no_grad():
+            shape = tuple(own(example).shape)
+    except RuntimeError as error:
+        raise ValueError(
+            f"The encoder failed on a batch of shape {tuple(example.shape)}: {error}"
+        ) from error
+    if shape != (len(example), n_outputs):
+        raise ValueError(
+            f"The encoder maps {len(example)} samples to shape {shape}, but there are "
+            f"{n_outputs} components. Set n_components to its number of outputs."
+        )
+    return own
+
+
+def _generators(random_state: Any, count: int) -> list[np.random.Generator]:
+    """Independent streams. Restart k is the same whatever the number of restarts."""
+    entropy = np.random.default_rng(random_state).integers(2**63)
+    return np.random.default_rng(entropy).spawn(count)
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules

@@ -1,0 +1,73 @@
+"""What a fitted model says of a set of pairs, and whether the fit deserves trust."""
+
+import math
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from sklearn.exceptions import ConvergenceWarning
+
+from ratiolearn.contrastive.models import Model
+from ratiolearn.contrastive.pairs import Pairs
+from ratiolearn.estimators.inputs import chunks
+from ratiolearn.estimators.outputs import trimmed, trimmed_correlations
+from ratiolearn.estimators.whitening import Array
+from ratiolearn.metrics import match_components
+
+N_RIVALS = 16
+LARGEST_SCORED = 20_480
+# The smallest eigenvalue of the components' correlation matrix: two at 0.95 give 0.05.
+COLLAPSED_EIGENVALUE = 0.05
+
+
+@torch.no_grad()
+def pair_accuracy(model: Model, pairs: Pairs) -> float:
+    """How often a true pair outscores the same x with a shuffled u. Ties count half."""
+    if len(pairs) < 2:
+        raise ValueError(f"A score needs at least 2 pairs, but the data gives {len(pairs)}.")
+    rows = torch.as_tensor(np.random.default_rng(0).permutation(pairs.anchors)[:LARGEST_SCORED])
+    wins = []
+    for batch in rows.tensor_split(-(-len(rows) // 512)):
+        logits = model.logits(*pairs.take(batch), min(N_RIVALS, len(batch) - 1))
+        wins.append((logits[0] - logits[1:]).sign().double().mean(0))
+    return (1 + float(torch.cat(wins).mean())) / 2
+
+
+@torch.no_grad()
+def pair_logits(model: Model, pairs: Pairs) -> Array:
+    """The critic's logit for the true pair at each anchor."""
+    logits = np.empty(len(pairs))
+    for rows in chunks(len(pairs)):
+        logits[rows] = model.logits(*pairs.take(torch.as_tensor(pairs.anchors[rows])), 0)[0].numpy()
+    return logits
+
+
+def stability(components: Array, others: Sequence[Array]) -> Array:
+    """Each component's mean absolute correlation with its match in the other restarts."""
+    if not others:
+        return np.full(components.shape[1], np.nan)
+    matches = [match_components(trimmed(components), trimmed(other)) for other in others]
+    return np.mean([np.abs(match.correlations) for match in matches], axis=0)
+
+
+def warn_if_at_chance(accuracy: float, n_pairs: int) -> None:
+    # Under independence the rank of a true pair among its rivals is uniform, of variance 1/12.
+    if accuracy < 0.5 + 3 * math.sqrt(1 / (12 * min(n_pairs, LARGEST_SCORED))):
+        _warn(
+            f"The fit is no better than chance: it ranks {accuracy:.1%} of true pairs above "
+            f"shuffled ones, judged on {n_pairs} pairs. The data may be too short or lack the "
+            "dependence that this method needs. The components should not be trusted."
+        )
+
+
+def warn_if_collapsed(components: Array) -> None:
+    if np.linalg.eigvalsh(trimmed_correlations(components, components))[0] < COLLAPSED_EIGENVALUE:
+        _warn(
+            "The fit has collapsed: a component is constant or nearly a combination of the "
+            "others. Try fewer components, fewer layers or more restarts."
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)

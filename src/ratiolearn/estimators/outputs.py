@@ -1,0 +1,81 @@
+"""Fixing what the theory leaves free: the scale, order and sign of the components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ratiolearn.contrastive.encoders import MaxoutEncoder
+from ratiolearn.estimators.inputs import chunks
+from ratiolearn.estimators.whitening import Array, subsample_rows
+from ratiolearn.metrics import correlations
+
+# A sample this many robust standard deviations out would set the variance all by itself.
+GROSS_SPIKE = 1000.0
+
+
+@torch.no_grad()
+def encode(encoder: nn.Module, inputs: Array | Tensor) -> Array:
+    """Features of whitened rows. In float64, a row's result does not depend on its neighbours."""
+    dtype = torch.float64 if isinstance(encoder, MaxoutEncoder) else torch.float32
+    return np.concatenate(
+        [
+            encoder(torch.as_tensor(inputs[rows], dtype=dtype)).numpy()
+            for rows in chunks(len(inputs))
+        ],
+        dtype=np.float64,
+    )
+
+
+@dataclass(frozen=True)
+class Readout:
+    """components = (features[:, order] − mean) / scale, from |features| if ``magnitudes``.
+
+    Magnitudes are scaled but not centred, so they stay magnitudes.
+    """
+
+    order: NDArray[np.intp]
+    mean: Array
+    scale: Array
+    magnitudes: bool
+
+    def __call__(self, features: Array) -> Array:
+        chosen = features[:, self.order]
+        return ((np.abs(chosen) if self.magnitudes else chosen) - self.mean) / self.scale
+
+
+def fit_readout(encoder: nn.Module, table: Tensor, values: NDArray, magnitudes: bool) -> Readout:
+    """Unit variance on the training data, gross spikes aside.
+
+    ``table`` is ``values`` whitened. The component that explains most of the channels comes first,
+    and each is signed to correlate positively with the channel that it resembles most.
+    """
+    count, mean, squares = 0, 0.0, 0.0
+    for rows in chunks(len(table)):
+        features = encode(encoder, table[rows])
+        features = features[(table[rows].flatten(1).abs().amax(1) < GROSS_SPIKE).numpy()]
+        features = np.abs(features) if magnitudes else features
+        count += len(features)
+        mean, squares = mean + features.sum(axis=0), squares + np.square(features).sum(axis=0)
+    centre = np.asarray(mean) / count
+    scale = np.sqrt(np.maximum(np.asarray(squares) / count - centre**2, 0))
+    scale[scale == 0] = 1
+
+    sample = subsample_rows(len(table), 20_000)
+    loadings = trimmed_correlations(encode(encoder, table[sample]), values[sample])
+    order = np.argsort(-np.square(loadings).sum(axis=1), kind="stable")
+    if magnitudes:
+        return Readout(order, np.zeros(len(order)), scale[order], magnitudes)
+    strongest = np.take_along_axis(loadings, np.abs(loadings).argmax(axis=1)[:, None], 1)[:, 0]
+    return Readout(order, centre[order], np.where(strongest < 0, -scale, scale)[order], magnitudes)
+
+
+def trimmed(columns: NDArray) -> Array:
+    """Each column clipped to its own 1% and 99% quantiles."""
+    return np.clip(columns, *np.quantile(columns, [0.01, 0.99], axis=0), dtype=np.float64)
+
+
+def trimmed_correlations(left: NDArray, right: NDArray) -> Array:
+    return correlations(trimmed(left), trimmed(right.reshape(len(right), -1)))

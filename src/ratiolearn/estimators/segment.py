@@ -1,0 +1,130 @@
+"""Nonlinear ICA of nonstationary time series, by telling which segment a sample comes from."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, column_or_1d
+from torch import Tensor, nn
+
+from ratiolearn.contrastive.models import SegmentModel
+from ratiolearn.contrastive.objectives import ObjectiveName
+from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
+from ratiolearn.contrastive.segment_critic import SegmentCritic
+from ratiolearn.estimators.base import ContrastiveEstimator
+from ratiolearn.estimators.defaults import default_recipe
+from ratiolearn.estimators.inputs import check_count, joined, per_recording
+from ratiolearn.training.engines import EngineName
+from ratiolearn.training.recipe import Recipe, published_recipe
+
+
+class SegmentICA(ContrastiveEstimator):
+    """Recover the magnitudes |s| of sources whose variances change from segment to segment.
+
+    The logistic objective gives time-contrastive learning (TCL; Hyvärinen and Morioka 2016), and
+    "gamma" its robust form RTCL (Sasaki et al. 2020). A change of variance says nothing of a
+    source's sign, so `transform` returns non-negative features that match |s|.
+
+    The second argument of `fit` may give each sample's segment, as labels of any one type. `score`
+    and `outlier_score` judge samples by the segments that were fitted, so they need either such
+    labels or recordings of the same lengths as in `fit`.
+
+    Parameters
+    ----------
+    segment_length : int
+        Without labels, each recording is cut into segments of this many samples. A last piece of
+        less than half that joins the segment before it.
+    objective : {"gamma", "logistic"}
+    recipe : {"default", "paper"} or Recipe
+        "paper" is S section G.1, with its free linear classifier and 1,000 epochs.
+
+    The other parameters and the attributes are those of `TemporalICA`, and ``segments_`` holds the
+    distinct labels.
+    """
+
+    _outputs_magnitudes = True
+    _longest_held_out_block = 8
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        segment_length: int = 512,
+        objective: ObjectiveName = "gamma",
+        gamma: float = 1.0,
+        n_layers: int = 3,
+        width: int | None = None,
+        encoder: nn.Module | None = None,
+        max_steps: int | None = None,
+        n_init: int = 1,
+        recipe: str | Recipe = "default",
+        engine: EngineName = "auto",
+        device: str = "auto",
+        random_state: Any = 0,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.segment_length = segment_length
+        self.objective = objective
+        self.gamma = gamma
+        self.n_layers = n_layers
+        self.width = width
+        self.encoder = encoder
+        self.max_steps = max_steps
+        self.n_init = n_init
+        self.recipe = recipe
+        self.engine = engine
+        self.device = device
+        self.random_state = random_state
+        self.progress = progress
+
+    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
+        lengths = [len(recording) for recording in recordings]
+        if fit:
+            self.cut_lengths_ = lengths if y is None else None
+        if y is not None:
+            labels = column_or_1d(joined(per_recording(y, X, recordings, "the segment labels")))
+            assert_all_finite(labels, input_name="y")
+        elif lengths == self.cut_lengths_:
+            labels = _cut(lengths, check_count(self.segment_length, "segment_length"))
+        else:
+            raise ValueError(
+                "The model knows only the segments that it was fitted on. Pass each sample's "
+                "segment label, or the recordings that were fitted."
+            )
+        if fit:
+            self.segments_ = np.unique(labels)
+            if len(self.segments_) < 2:
+                raise ValueError(
+                    f"The {len(labels)} samples make one segment, and at least 2 are needed. "
+                    "Lower segment_length or pass labels that differ."
+                )
+        unknown = labels[~np.isin(labels, self.segments_)]
+        if len(unknown):
+            raise ValueError(f"The segment label {unknown.tolist()[0]!r} was not seen in fit.")
+        return aligned_pairs(table, torch.as_tensor(np.searchsorted(self.segments_, labels)))
+
+    def _model(self, pairs: Pairs, rng: np.random.Generator) -> SegmentModel:
+        if self.objective not in ("gamma", "logistic"):
+            raise ValueError(f'objective must be "gamma" or "logistic", not {self.objective!r}.')
+        rates = not self._follows_a_paper
+        critic = SegmentCritic(self.n_components_, len(self.segments_), rates=rates)
+        return SegmentModel(self._encoder(pairs, rng), critic)
+
+    def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
+        return {
+            "default": default_recipe(
+                n_pairs, self.n_components_, self.n_layers, self._width, self.objective
+            ),
+            "paper": published_recipe(n_pairs, 1000),
+        }
+
+
+def _cut(lengths: list[int], segment_length: int) -> NDArray[np.int64]:
+    labels, first = [], 0
+    for length in lengths:
+        n_segments = max(1, (2 * length + segment_length) // (2 * segment_length))
+        labels.append(first + np.minimum(np.arange(length) // segment_length, n_segments - 1))
+        first += n_segments
+    return np.concatenate(labels)

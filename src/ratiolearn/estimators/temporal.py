@@ -1,0 +1,148 @@
+"""Nonlinear ICA of time series, by telling consecutive samples from shuffled ones."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ratiolearn.contrastive.critics import CriticName, component_critic
+from ratiolearn.contrastive.models import RatioModel
+from ratiolearn.contrastive.objectives import ObjectiveName
+from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
+from ratiolearn.estimators.base import ContrastiveEstimator
+from ratiolearn.estimators.defaults import default_recipe
+from ratiolearn.estimators.diagnostics import pair_logits
+from ratiolearn.estimators.inputs import check_count
+from ratiolearn.estimators.whitening import Array
+from ratiolearn.training.engines import EngineName
+from ratiolearn.training.recipe import Recipe, published_recipe
+
+
+class TemporalICA(ContrastiveEstimator):
+    """Recover sources that each depend on their own past from a nonlinear mixture of them.
+
+    The logistic objective gives permutation contrastive learning (PCL; Hyvärinen and Morioka
+    2017), "gamma" its robust form RPCL, and "dv" DV-PCL (Sasaki and Takenouchi 2022).
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default the rank of the data. With fewer, the most predictable sources are found.
+    objective : {"gamma", "logistic", "dv", "nwj", "infonce"}
+    gamma : float
+        Larger values resist more outliers and learn more slowly. Only "gamma" reads it.
+    n_layers : int
+        Depth of the maxout encoder. 1 is linear ICA.
+    lags : int or sequence of int
+        A sample is paired with the samples this far before it. An integer k means 1 to k.
+    critic : {"auto", "loudness", "absolute", "logcosh", "learned"}
+        "absolute" is J eq 42, negated. "auto" is that under a paper's recipe, else "loudness".
+    width : int, optional
+        Units in each hidden layer.
+    encoder : torch.nn.Module, optional
+        Replaces the maxout encoder. A copy is trained, on whitened (batch, rank) float32 rows.
+    max_steps : int, optional
+        The length of training. By default it follows from the size of the problem.
+    n_init : int
+        Restarts, trained side by side. The best on held-out pairs is kept.
+    recipe : {"default", "paper", "supplement"} or Recipe
+        "paper" is J section 5.1.1, whose ramp replaces ``gamma``. "supplement" is S section G.2.
+    engine : {"auto", "fused", "torch"}
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    random_state : int, numpy.random.Generator or None
+    progress : bool, optional
+        Show a progress bar. By default it shows in a terminal or a notebook.
+
+    Attributes
+    ----------
+    n_components_ : int
+    loss_curve_, loss_steps_ : ndarray
+        The mean training loss over stretches of steps, and the step at which each ends.
+    held_out_curve_ : ndarray of shape (n_checkpoints, 2)
+        Steps, and the loss on held-out pairs at each.
+    held_out_score_ : float
+        `score` on the held-out pairs, or on the training pairs if the recipe holds none out.
+    n_steps_ : int
+        The step whose state was kept.
+    stability_ : ndarray of shape (n_components,)
+        Mean absolute correlation with the matching component of the other restarts; NaN with one.
+    recipe_, engine_, model_
+        The recipe and the engine that were used, and the trained torch model, on the CPU.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        objective: ObjectiveName = "gamma",
+        gamma: float = 1.0,
+        n_layers: int = 3,
+        lags: int | Sequence[int] = 1,
+        critic: CriticName | Literal["auto"] = "auto",
+        width: int | None = None,
+        encoder: nn.Module | None = None,
+        max_steps: int | None = None,
+        n_init: int = 1,
+        recipe: str | Recipe = "default",
+        engine: EngineName = "auto",
+        device: str = "auto",
+        random_state: Any = 0,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.objective = objective
+        self.gamma = gamma
+        self.n_layers = n_layers
+        self.lags = lags
+        self.critic = critic
+        self.width = width
+        self.encoder = encoder
+        self.max_steps = max_steps
+        self.n_init = n_init
+        self.recipe = recipe
+        self.engine = engine
+        self.device = device
+        self.random_state = random_state
+        self.progress = progress
+
+    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
+        if fit:
+            self.lags_ = _check_lags(self.lags)
+        return lagged_pairs(table, self.lags_, [len(recording) for recording in recordings])
+
+    def _model(self, pairs: Pairs, rng: np.random.Generator) -> RatioModel:
+        name = self.critic
+        if name == "auto":
+            name = "absolute" if self._follows_a_paper else "loudness"
+        encoder = self._encoder(pairs, rng)
+        return RatioModel(encoder, component_critic(name, self.n_components_, len(self.lags_), rng))
+
+    def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
+        return {
+            "default": default_recipe(
+                n_pairs, self.n_components_, self.n_layers, self._width, self.objective
+            ),
+            "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
+            "supplement": published_recipe(n_pairs, 1000, batch_size=128),
+        }
+
+    def _sample_logits(self, pairs: Pairs) -> Array:
+        """The mean over a sample's pair with its past and the pair that looks back at it.
+
+        A replaced sample spoils both, while each of its neighbours loses only one.
+        """
+        logits = pair_logits(self.model_, pairs)
+        total, count = np.zeros((2, len(pairs.x)))
+        for rows in (pairs.anchors, pairs.anchors - self.lags_[0]):
+            total[rows] += logits
+            count[rows] += 1
+        return total / np.maximum(count, 1)
+
+
+def _check_lags(lags: Any) -> tuple[int, ...]:
+    if isinstance(lags, Integral) or not np.iterable(lags):
+        return tuple(range(1, check_count(lags, "lags") + 1))
+    return tuple(sorted({check_count(lag, "each of lags") for lag in lags}))

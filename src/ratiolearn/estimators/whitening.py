@@ -1,0 +1,115 @@
+"""Whitening by minimum γ-divergence (Chen et al. 2013), which outliers cannot drag along."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+LARGEST_SAMPLE = 50_000
+# Whitened values stop here, so that one absurd spike cannot overflow float32 in a network.
+LARGEST_OUTPUT = 1e4
+# Relative variance below which a direction is rounding error, as in average-referenced EEG.
+RANK_TOLERANCE = 1e-10
+COLLAPSED_VARIANCE = 1e-8
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The map x ↦ matrix @ (x − mean), with ``matrix`` of shape (rank, n_channels)."""
+
+    mean: Array
+    matrix: Array
+
+    def __call__(self, values: NDArray) -> Array:
+        return np.clip((values - self.mean) @ self.matrix.T, -LARGEST_OUTPUT, LARGEST_OUTPUT)
+
+
+def gamma_whitening(values: NDArray, gamma: float | None = None) -> Whitening:
+    """Fit a Gaussian to the rows of ``values`` by minimum γ-divergence, and whiten by it.
+
+    A row at Mahalanobis distance d gets the weight exp(−γ d² / 2), so γ = 0 is ordinary
+    whitening. The default is 0.1 up to 10 channels and falls as 1 / n_channels beyond, because d²
+    grows with the dimension and a fixed γ would leave all the weight on a few rows.
+
+    Constant and linearly dependent channels lower the rank of the result. Long data is fitted on
+    a fixed subsample of 50,000 rows.
+    """
+    if gamma is not None and not 0 <= gamma < np.inf:
+        raise ValueError(f"gamma must be a finite number of at least 0, not {gamma!r}.")
+    sample = np.asarray(values[subsample_rows(len(values), LARGEST_SAMPLE)], dtype=np.float64)
+    start = _winsorised_whitening(sample)
+    roughly_white = (sample - start.mean) @ start.matrix.T
+    if gamma is None:
+        gamma = min(0.1, 1 / roughly_white.shape[1])
+    # When most rows lie in one plane, as in digital silence, the fit shrinks onto that plane.
+    while (fit := _minimise_divergence(roughly_white, gamma)) is None:
+        gamma = gamma / 2 if gamma > 1e-3 else 0.0
+    centre, matrix = fit
+    return Whitening(start.mean + _preimage(start.matrix, centre), matrix @ start.matrix)
+
+
+def subsample_rows(n_rows: int, most: int) -> slice | NDArray[np.intp]:
+    """All rows, or the same scattered few every time. A stride could alias with a rhythm."""
+    if n_rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def _winsorised_whitening(sample: Array) -> Whitening:
+    """A start that is free of units and of gross spikes, and that finds the rank."""
+    median = np.median(sample, axis=0)
+    standard = sample - median
+    scales = np.array([_typical_size(column) for column in standard.T])
+    if np.isinf(scales).all():
+        raise ValueError("Every channel is constant, so there is nothing to learn from.")
+    standard /= scales
+    radii = np.abs(standard).max(axis=1)
+    limit = 3 * _typical_size(radii)
+    # Shrinking whole rows about a point of their own span keeps dependent channels dependent.
+    centre = standard[radii <= limit].mean(axis=0)
+    standard -= centre
+    standard *= (limit / np.maximum(radii, limit))[:, None]
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    kept = variances > RANK_TOLERANCE * variances[-1]
+    axes = axes[:, kept][:, ::-1]
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+    matrix = axes.T / np.sqrt(variances[kept][::-1, None]) / scales
+    return Whitening(median + centre * np.where(np.isinf(scales), 0, scales), matrix)
+
+
+def _typical_size(values: Array) -> float:
+    """The median of the non-zero magnitudes; infinite if there are none, which mutes a channel."""
+    magnitudes = np.abs(values[values != 0])
+    return float(np.median(magnitudes)) if len(magnitudes) else np.inf
+
+
+def _minimise_divergence(sample: Array, gamma: float) -> tuple[Array, Array] | None:
+    """The fixed point of the weighted mean and covariance, or None if it collapses."""
+    centre, matrix = np.zeros(sample.shape[1]), np.eye(sample.shape[1])
+    for _ in range(200):
+        white = (sample - centre) @ matrix.T
+        distances = np.einsum("ti,ti->t", white, white)
+        weights = np.exp(-gamma / 2 * (distances - distances.min()))
+        weights /= weights.sum()
+        centre = weights @ sample
+        weighted = (sample - centre) * np.sqrt(weights)[:, None]
+        covariance = (1 + gamma) * weighted.T @ weighted
+        change = np.abs(matrix @ covariance @ matrix.T - np.eye(len(matrix))).max()
+        variances, axes = np.linalg.eigh(covariance)
+        if gamma > 0 and variances[0] < COLLAPSED_VARIANCE:
+            return None
+        if variances[0] <= np.finfo(float).eps * variances[-1]:
+            raise ValueError("A few huge values swamp the covariance; whiten with gamma > 0.")
+        matrix = (axes / np.sqrt(variances)) @ axes.T
+        if change < 1e-6:
+            break
+    return centre, matrix
+
+
+def _preimage(matrix: Array, image: Array) -> Array:
+    """A point that ``matrix`` maps to ``image``, whatever the units of its columns."""
+    sizes = np.linalg.norm(matrix, axis=0)
+    sizes[sizes == 0] = 1
+    return np.linalg.lstsq(matrix / sizes, image, rcond=None)[0] / sizes

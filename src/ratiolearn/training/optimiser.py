@@ -1,0 +1,115 @@
+"""Adam in the eigenbasis of each layer's gradients, for one model or a stack of them.
+
+A deep mixture squeezes some directions of the data far more than others, and plain Adam crawls
+along them. Rotating each weight matrix's input side to the eigenvectors of Σ gᵀg lets Adam give
+each such direction its own step size. This is the one-sided form of SOAP (Vyas et al. 2024).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from ratiolearn.training.recipe import Recipe
+
+MOMENTUM, VARIANCE_MEMORY, EPSILON = 0.9, 0.999, 1e-8
+NORM_MEMORY = 0.98
+SCATTER_MEMORY = 0.75
+LARGEST_ROTATION = 512
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """The state kept for one weight matrix: (n_models, n_inputs, n_inputs) tensors."""
+
+    name: str
+    scatter: Tensor
+    basis: Tensor
+
+
+class Optimiser:
+    """Gathers the parameters of same-shaped models into ``values``, with one row a model.
+
+    The models' parameters become views of ``values``, so they are always up to date. The moments
+    of Adam are stored in the rotated coordinates.
+    """
+
+    def __init__(self, models: Sequence[nn.Module], recipe: Recipe) -> None:
+        self.clip = recipe.clip
+        trainable = [{n: p for n, p in m.named_parameters() if p.requires_grad} for m in models]
+        self.values = torch.stack(
+            [torch.cat([p.detach().flatten() for p in each.values()]) for each in trainable]
+        )
+        self.shapes = {name: p.shape for name, p in trainable[0].items()}
+        for name, stacked in self.views(self.values).items():
+            for each, view in zip(trainable, stacked, strict=True):
+                each[name].data = view
+
+        self.gradient, self.mean, self.variance, self.penalty = (
+            torch.zeros_like(self.values) for _ in range(4)
+        )
+        self.typical_norm = self.values.new_zeros(len(models), 1)
+        self.n_steps = self.values.new_zeros(())
+        self.rotations = []
+        for name, penalty in self.views(self.penalty).items():
+            if name.startswith("critic."):
+                continue
+            penalty.fill_(2 * recipe.l2)
+            if recipe.precondition and penalty.ndim == 3 and penalty.shape[2] <= LARGEST_ROTATION:
+                identity = torch.eye(penalty.shape[2]).to(penalty).repeat(len(models), 1, 1)
+                self.rotations.append(Rotation(name, torch.zeros_like(identity), identity))
+        self._gradients = self.views(self.gradient)
+
+    def views(self, flat: Tensor) -> dict[str, Tensor]:
+        """Cut an (n_models, n_values) tensor into the shapes of the parameters."""
+        parts = flat.split([shape.numel() for shape in self.shapes.values()], dim=1)
+        return {
+            name: part.view(len(flat), *shape)
+            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
+        }
+
+    def state(self) -> list[Tensor]:
+        """Every tensor that a step changes and a later step reads."""
+        moments = [self.mean, self.variance, self.typical_norm, self.n_steps]
+        return [self.values, *moments, *(rotation.scatter for rotation in self.rotations)]
+
+    @torch.no_grad()
+    def step(self, learning_rate: Tensor) -> None:
+        """Use up ``gradient``. Nothing here waits for the device, so a CUDA graph can replay it."""
+        gradient = self.gradient.addcmul_(self.penalty, self.values)
+        if self.clip:
+            norm = gradient.norm(dim=1, keepdim=True)
+            typical = torch.where(self.typical_norm > 0, self.typical_norm, norm)
+            allowed = torch.minimum(norm, self.clip * typical)
+            gradient.mul_(torch.where(allowed < norm, allowed / norm, 1))
+            self.typical_norm.copy_(allowed.lerp(typical, NORM_MEMORY))
+        for rotation in self.rotations:
+            matrix = self._gradients[rotation.name]
+            rotation.scatter.baddbmm_(matrix.mT, matrix)
+            matrix.copy_(matrix @ rotation.basis)
+
+        self.n_steps += 1
+        self.mean.lerp_(gradient, 1 - MOMENTUM)
+        self.variance.lerp_(gradient.square(), 1 - VARIANCE_MEMORY)
+        spread = (self.variance / (1 - VARIANCE_MEMORY**self.n_steps)).sqrt() + EPSILON
+        torch.div(self.mean / (1 - MOMENTUM**self.n_steps), spread, out=gradient)
+
+        for rotation in self.rotations:
+            matrix = self._gradients[rotation.name]
+            matrix.copy_(matrix @ rotation.basis.mT)
+        self.values.sub_(learning_rate * gradient)
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        """Move to the current eigenbases, carrying the moments along."""
+        means, variances = self.views(self.mean), self.views(self.variance)
+        for rotation in self.rotations:
+            # A diverged model must not stop the others; the trainer finds it by its loss.
+            scatter = rotation.scatter.nan_to_num(0, 0, 0).double()
+            basis = torch.linalg.eigh(scatter).eigenvectors.to(rotation.basis)
+            change = rotation.basis.mT @ basis
+            means[rotation.name].copy_(means[rotation.name] @ change)
+            variances[rotation.name].copy_(variances[rotation.name] @ change.square())
+            rotation.basis.copy_(basis)
+            rotation.scatter.mul_(SCATTER_MEMORY)

@@ -1,0 +1,96 @@
+"""How a model is trained."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratiolearn.contrastive.objectives import Objective
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a training run.
+
+    Attributes
+    ----------
+    n_steps, batch_size
+        Batches are drawn with replacement.
+    n_negatives
+        Shuffled pairs for each true one. ``batch_size − 1`` gives all pairs.
+    learning_rate, warmup_steps, decay_fraction
+        The rate rises linearly over the warm-up, and falls linearly to zero over the last
+        ``decay_fraction`` of the steps.
+    l2
+        The loss gains ``l2`` times the sum of the encoders' squared parameters.
+    precondition
+        Run Adam in the eigenbasis of each layer's gradients. False is plain Adam.
+    clip
+        Shrink a gradient that is longer than this multiple of the recent ones. 0 is off.
+    held_out
+        The share of pairs kept from training, to choose among restarts and to fall back on an
+        earlier state when the fit has overfitted.
+    gamma_ramp
+        Values of γ that each hold for an equal share of the steps, in place of the objective's.
+    """
+
+    n_steps: int
+    batch_size: int = 256
+    n_negatives: int = 2
+    learning_rate: float = 7e-3
+    warmup_steps: int = 200
+    decay_fraction: float = 0.6
+    l2: float = 0.0
+    precondition: bool = True
+    clip: float = 2.0
+    held_out: float = 0.1
+    gamma_ramp: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        requirements = {
+            "n_steps must be at least 1": self.n_steps >= 1,
+            "n_negatives must be from 1 to batch_size − 1": 1 <= self.n_negatives < self.batch_size,
+            "learning_rate must be positive": self.learning_rate > 0,
+            "decay_fraction must be from 0 to 1": 0 <= self.decay_fraction <= 1,
+            "held_out must be from 0 to 0.5": 0 <= self.held_out <= 0.5,
+            "warmup_steps, l2, clip and gamma_ramp must not be negative": all(
+                value >= 0 for value in (self.warmup_steps, self.l2, self.clip, *self.gamma_ramp)
+            ),
+        }
+        for requirement, is_met in requirements.items():
+            if not is_met:
+                raise ValueError(f"{requirement}, in {self}.")
+
+    def learning_rates(self, start: int, stop: int) -> NDArray[np.float64]:
+        steps = np.arange(start, stop)
+        rising = (steps + 1) / max(1, min(self.warmup_steps, self.n_steps // 5))
+        falling = (self.n_steps - steps) / max(1, self.decay_fraction * self.n_steps)
+        return self.learning_rate * np.minimum(1, np.minimum(rising, falling))
+
+    def objective_at(self, step: int, objective: Objective) -> Objective:
+        if not self.gamma_ramp:
+            return objective
+        stage = step * len(self.gamma_ramp) // self.n_steps
+        return replace(objective, gamma=self.gamma_ramp[stage])
+
+
+def published_recipe(
+    n_pairs: int, n_epochs: int, batch_size: int = 256, ramp: tuple[float, float] | None = None
+) -> Recipe:
+    """What the papers share: Adam at a constant 1e-3, one shuffle, and ℓ₂ of 1e-4.
+
+    ``ramp`` takes γ from its first value to its last, rising every 100 epochs.
+    """
+    return Recipe(
+        n_steps=max(1, round(n_epochs * n_pairs / batch_size)),
+        batch_size=batch_size,
+        n_negatives=1,
+        learning_rate=1e-3,
+        warmup_steps=0,
+        decay_fraction=0.0,
+        l2=1e-4,
+        precondition=False,
+        clip=0.0,
+        held_out=0.0,
+        gamma_ramp=tuple(np.linspace(*ramp, n_epochs // 100).tolist()) if ramp else (),
+    )
