@@ -32,6 +32,12 @@ def test_gaussian_pairs_match_closed_forms_wherever_the_grid_lies(rho, x, u):
     assert moments.tolist() == pytest.approx([x * u, x**2, u**2, 1])
 
 
+def test_x_can_be_finer_than_u():
+    pairs = GaussianPairs.on_grid(0.7, step=0.5, reach=9, x_step=0.1)
+    assert pairs.features.shape == (181, 37, 4)
+    assert (pairs.table.joint * pairs.features[..., 0]).sum().item() == pytest.approx(0.7)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

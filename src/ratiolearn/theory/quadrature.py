@@ -60,12 +60,23 @@ class GaussianPairs:
 
     @classmethod
     def on_grid(
-        cls, rho: float, step: float, reach: float, through: tuple[float, float] = (0.0, 0.0)
+        cls,
+        rho: float,
+        step: float,
+        reach: float,
+        through: tuple[float, float] = (0.0, 0.0),
+        *,
+        x_step: float | None = None,
     ) -> "GaussianPairs":
-        """``through`` is a pair (x, u) that must be a cell, such as the place of an outlier."""
+        """``through`` is a pair (x, u) that must be a cell, such as the place of an outlier.
+
+        ``x_step`` refines x alone. At a distant u the critic is steep in x, and a coarse grid
+        gives the γ-cross entropy false minima.
+        """
         if not -1 < rho < 1:
             raise ValueError(f"rho must lie strictly between -1 and 1, not {rho!r}.")
-        x, u = (even_nodes(step, reach, value) for value in through)
+        x = even_nodes(step if x_step is None else x_step, reach, through[0])
+        u = even_nodes(step, reach, through[1])
         noise = 1 - rho**2
         square = -(rho**2) / (2 * noise)
         truth = x.new_tensor([rho / noise, square, square, -math.log(noise) / 2])
