@@ -8,6 +8,7 @@ parts:
   - caption: Outliers
     numbered: 1
     chapters:
+      - file: book/chapters/gamma-robustness
       - file: book/chapters/outliers-in-ica
   - caption: Reference
     chapters:
