@@ -17,8 +17,9 @@
 # We follow sections A to F of S, the supplement to {cite:t}`sasaki2020robust`. The paper's main
 # text was not available to us, so its Theorems 1 and 2 and its Proposition 1 are stated here as
 # their proofs imply them, and may be worded otherwise there. Our copy of S is extracted text, to
-# which some slips of a single symbol may be due. {doc}`gamma-robustness` treats the
-# $\gamma$-cross entropy for pairs in general; here the question is what happens to *sources*.
+# which some slips of a single symbol may be due. The
+# {doc}`previous chapter <gamma-robustness>` treats outliers among pairs in general; here the
+# question is what happens to *sources*.
 
 # %% tags=["parameters"]
 seed = 0
@@ -78,6 +79,8 @@ def order(sizes, errors):
 # p(s \mid u) = (1 - \varepsilon(u))\,p^\star(s \mid u) + \varepsilon(u)\,\delta(s \mid u).
 # $$ (ica-contamination)
 #
+# As in S, a star marks what is clean, and a plain $p$ is the mixture that we observe.
+#
 # Our running example is time-contrastive learning {cite:p}`hyvarinen2016unsupervised`, in which
 # $u$ labels the segment of a recording and a classifier guesses it from $x$. The sources are
 # normal, with precisions that change from one segment to the next, and the outliers are wide
@@ -116,7 +119,7 @@ def contrast(values):
 # features $h(x)$ of the best classifier are $q(s)$ up to an affine map. A bar will mark a
 # difference from the reference segment, as in $\bar\lambda_i = \lambda(u_i) - \lambda(u_0)$.
 #
-# ```{prf:theorem} The bias of the features (S Theorem 1)
+# ```{prf:theorem} The bias of the features, S Theorem 1
 # :label: thm-ica-feature-bias
 #
 # Suppose that the classifier is exact, so that $\log p(x \mid u)$ is $w(u)^\top h(x)$ plus a
@@ -260,9 +263,9 @@ glue_figure("ica_bias", figure)
 glue_numbers(
     ray_eps=ray_eps,
     fold=fold,
-    ray_end=ray[-1, 0],
-    true_shift=along_ray[-1] - ray[-1, 0] ** 2,
-    predicted_shift=expansion[-1] - ray[-1, 0] ** 2,
+    far_out=ray[300, 0],
+    true_shift=along_ray[300] - ray[300, 0] ** 2,
+    predicted_shift=expansion[300] - ray[300, 0] ** 2,
 )
 
 # %% tags=["remove-cell"] tolerance=0.005
@@ -281,9 +284,9 @@ glue_numbers(order_with=order(scales, with_term), order_without=order(scales, wi
 #
 # Far out, every sample is an outlier. Ours look alike in all segments, so the best classifier
 # shrugs, and its feature returns to a constant. A loud source and a quiet one now get the same
-# feature, which no later processing can undo. At $s_1$ = {glue:text}`ray_end:.0f` the feature is
-# off by {glue:text}`true_shift:.0f`, where the first-order term says
-# {glue:text}`predicted_shift:.0e`.
+# feature, which no later processing can undo. At $s_1$ = {glue:text}`far_out:.0f` the feature is
+# off by {glue:text}`true_shift:.1f`, where the first-order term says
+# {glue:text}`predicted_shift:,.0f`.
 #
 # ## How outliers couple the sources
 #
@@ -298,7 +301,7 @@ glue_numbers(order_with=order(scales, with_term), order_without=order(scales, wi
 #
 # Collect these numbers in a matrix $M$, with a row for each pair $(j, k)$. Separation is $M = 0$.
 #
-# ```{prf:theorem} The obstacle to separation (S Theorem 3)
+# ```{prf:theorem} The obstacle to separation, S Theorem 3
 # :label: thm-ica-obstacle
 #
 # Let $\varphi(s) = \log p(s \mid u) - \log p(s \mid u_0)$ be smooth, with partial derivatives
@@ -389,7 +392,7 @@ check_claim(
 # %% [markdown]
 # So the damage is measured by the cross derivatives of $\log p(s \mid u)$. How large are they?
 #
-# ```{prf:proposition} The coupling (Proposition 1 of S section B)
+# ```{prf:proposition} The coupling, S section B, Proposition 1
 # :label: prop-ica-coupling
 #
 # Let $q^l = \partial \log p^\star / \partial s_l$, and let superscripts on $\delta$ be partial
@@ -447,7 +450,7 @@ for eps in (1e-1, 1e-3, 1e-5):
     axis.plot(diagonal[:, 0], first_order, "--", color=COLOURS["baseline"], linewidth=1.2)
     peak = (diagonal[exact.argmax(), 0], exact.max())
     label = f"ε = $10^{{{math.log10(eps):.0f}}}$"
-    axis.annotate(label, peak, xytext=(0, 5), textcoords="offset points", ha="center")
+    axis.annotate(label, peak, xytext=(8, 5), textcoords="offset points", ha="center")
     print(f"ε = {eps:g}: a peak of {peak[1]:.2f} at {peak[0]:.3f}")
 axis.set(xlabel="$s_1 = s_2$", ylabel="cross derivative of $\\log p(s \\mid u)$", ylim=(-0.2, 9.5))
 axis.legend(["exact", "first order"], loc="upper left")
@@ -472,7 +475,7 @@ glue_figure("ica_coupling", figure)
 # $r$ for the logit and write $R = e^r$. The $\gamma$-cross entropy {eq}`gamma-objective` sums a
 # score $A(r) \le R^\gamma$ over true pairs, so we may sum over the outliers separately.
 #
-# ```{prf:theorem} A clean objective and a remainder (S Theorem 2)
+# ```{prf:theorem} A clean objective and a remainder, S Theorem 2
 # :label: thm-ica-split
 #
 # Let $J^\circ_\gamma$ be the objective with the outliers deleted from the true pairs, and let
@@ -492,7 +495,7 @@ glue_figure("ica_coupling", figure)
 #
 # This is just what ICA needs. The outliers survive in $R^\circ$ only through $1 - \varepsilon(u)$
 # and $p(x)$, which the terms $b(u)$ and $a(x)$ of a critic can absorb. Everything that ties $x$ to
-# $u$ comes from $p^\star$. Unlike the remainder of {doc}`gamma-robustness`, this $\nu$ counts no
+# $u$ comes from $p^\star$. Unlike the score in {prf:ref}`prop-score-floor`, this $\nu$ counts no
 # shuffled pairs, and a critic that rejects the outliers drives it to zero.
 #
 # We check on tables of six symbols and three segments. In one, clean data and outliers overlap.
@@ -590,7 +593,7 @@ check_claim(
 # score to first order around $R^\circ$. But on the outliers $R^\circ = 0$, and there the score
 # grows like $R^\gamma$, whose slope is infinite if $\gamma < 1$.
 #
-# ```{prf:proposition} The rate of the remainder (after S section D)
+# ```{prf:proposition} The rate of the remainder, after S section D
 # :label: prop-ica-remainder-rate
 #
 # Suppose that for each $u$ the supports of $p^\star(\cdot \mid u)$ and $\delta(\cdot \mid u)$ are
@@ -607,7 +610,8 @@ check_claim(
 # %%
 gammas = [0.25, 0.5, 1.0, 2.0]
 rates = {g: order(ts, [nu(r, g) for r in critics]) for g in gammas}
-print(", ".join(f"γ = {g:g}: order {rate:.3f}" for g, rate in rates.items()))
+for g, rate in rates.items():
+    print(f"γ = {g:g}: order {rate:.3f}")
 assert all(nu(near_ideal(t), g) <= t**g * outliers.sum() for g in gammas for t in (0.01, 0.1, 1))
 
 check_claim(
@@ -737,7 +741,7 @@ check_claim(
 # Take a rigid critic $r_\theta$, and put a share $\varepsilon$ of the data at one point. In
 # **model A** of S the outlier is $\bar x$, and its partner $u$ is drawn as usual. In **model B** it
 # is a whole pair $(\bar x, \bar u)$. As in J eq 28, the influence function is the limit of
-# $(\theta_0 - \theta_\varepsilon) / \varepsilon$, which is minus the usual one.
+# $(\theta^* - \theta_\varepsilon) / \varepsilon$, which is minus the usual one.
 #
 # A true pair pulls on $\theta$ with $\alpha$, and a shuffled pair pushes back with $\beta$:
 #
@@ -746,7 +750,7 @@ check_claim(
 # \beta = -\frac{1 + \gamma}{\gamma}\,\nabla_\theta A(-r_\theta).
 # $$
 #
-# ```{prf:lemma} Influence functions (S Lemma 1, with one sign convention)
+# ```{prf:lemma} Influence functions, after S Lemma 1
 # :label: lem-ica-influence
 #
 # Let $C$, the Jacobian of $\E_+ \alpha - \E_- \beta$ at the clean fit, be invertible. With means
@@ -767,8 +771,9 @@ check_claim(
 # pair and twice among the shuffled pairs, once through each marginal. The clean pairs that it
 # displaces contribute $2\,\E_- \beta - \E_+ \alpha$, which is $\E_- \beta$ by the balance. ∎
 #
-# The oracle knows none of this: it contaminates a table, fits again and takes differences. The
-# critic has three random features, so it cannot represent the log ratio.
+# Unlike {prf:ref}`thm-influence`, this does not assume that the critic can equal the log ratio, so
+# we check it on one that cannot: a linear critic with three random features. The oracle
+# contaminates a table, fits again and takes differences.
 
 # %%
 table = JointTable.random(5, 4, rng)
@@ -850,7 +855,7 @@ check_claim(
 #
 # S uses the lemma only to bound the *size* of the influence, which no sign affects. Its
 # Proposition 2 says that if $\alpha$ and $\beta$ are bounded, so is the influence. Whether they are
-# is a question shared with J Corollary 7, and is taken up in {doc}`gamma-robustness`.
+# is a question shared with J, and is taken up after {prf:ref}`cor-bounded-influence`.
 #
 # ## Many classes
 #
@@ -863,7 +868,7 @@ check_claim(
 # A(x, u) = \frac{R(x, u)^\gamma}{\big(\sum_{u'} R(x, u')^{1+\gamma}\big)^{\gamma / (1+\gamma)}}.
 # $$ (ica-multiclass-objective)
 #
-# ```{prf:theorem} The multiclass split (after S section F)
+# ```{prf:theorem} The multiclass split, after S section F
 # :label: thm-ica-multiclass
 #
 # Let $\tilde W$ and $\tilde\nu$ be the shares of $\E_+ A$ that come from clean samples and from
