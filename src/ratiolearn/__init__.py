@@ -2,6 +2,7 @@
 
 from ratiolearn.estimators.auxiliary import AuxiliaryICA
 from ratiolearn.estimators.segment import SegmentICA
+from ratiolearn.estimators.subspace import ContrastiveSubspace
 from ratiolearn.estimators.temporal import TemporalICA
 
-__all__ = ["AuxiliaryICA", "SegmentICA", "TemporalICA"]
+__all__ = ["AuxiliaryICA", "ContrastiveSubspace", "SegmentICA", "TemporalICA"]

@@ -4,6 +4,7 @@ from ratiolearn.datasets.conditional import auxiliary_sources, segment_sources
 from ratiolearn.datasets.contamination import Contaminated, replace_with_noise
 from ratiolearn.datasets.mixing import MixingNetwork, random_mixing
 from ratiolearn.datasets.recordings import load_speech
+from ratiolearn.datasets.subspace import subspace_sources
 from ratiolearn.datasets.temporal import (
     autoregressive_sources,
     bursty_sources,
@@ -21,4 +22,5 @@ __all__ = [
     "replace_with_noise",
     "replaced_autoregressive_sources",
     "segment_sources",
+    "subspace_sources",
 ]

@@ -3,25 +3,18 @@
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.utils import Tags
-from torch import Tensor, nn
+from torch import nn
 
 from ratiolearn.contrastive.critics import CriticName, component_critic
 from ratiolearn.contrastive.encoders import MaxoutEncoder
 from ratiolearn.contrastive.models import RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
-from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
-from ratiolearn.estimators.base import ContrastiveEstimator
+from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.defaults import default_recipe
 from ratiolearn.estimators.inputs import (
     check_count,
-    joined,
-    numeric_columns,
-    per_recording,
-    whitened_table,
 )
-from ratiolearn.estimators.whitening import gamma_whitening
+from ratiolearn.estimators.paired import PairedEstimator
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
 
@@ -29,7 +22,7 @@ from ratiolearn.training.recipe import Recipe, published_recipe
 N_CONTEXTS = {"elementwise": 1, "full": 3}
 
 
-class AuxiliaryICA(ContrastiveEstimator):
+class AuxiliaryICA(PairedEstimator):
     """Recover sources whose distributions change with an observed variable u.
 
     This is generalised contrastive learning (Hyvärinen, Sasaki and Turner 2019), with the robust
@@ -89,25 +82,6 @@ class AuxiliaryICA(ContrastiveEstimator):
         self.device = device
         self.random_state = random_state
         self.progress = progress
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        return tags
-
-    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
-        parts = per_recording(y, X, recordings, "the auxiliary variable")
-        u = joined([numeric_columns(part) for part in parts])
-        if fit:
-            if (u == u[0]).all():
-                raise ValueError("The auxiliary variable is constant, so it says nothing of X.")
-            self.context_whitening_ = gamma_whitening(u)
-        elif u.shape[1] != len(self.context_whitening_.mean):
-            raise ValueError(
-                f"The auxiliary variable has {u.shape[1]} columns, but had "
-                f"{len(self.context_whitening_.mean)} in fit."
-            )
-        return aligned_pairs(table, whitened_table(u, self.context_whitening_))
 
     def _model(self, pairs: Pairs, rng: np.random.Generator) -> RatioModel:
         assert pairs.u is not None

@@ -144,6 +144,9 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         judged = run.held_out if len(run.held_out) > 1 else run.pairs
         self.held_out_score_ = diagnostics.pair_accuracy(run.model, judged)
         diagnostics.warn_if_at_chance(self.held_out_score_, len(judged))
+        self._check_components(components)
+
+    def _check_components(self, components: Array) -> None:
         diagnostics.warn_if_collapsed(components)
 
     def _whitening(self, values: NDArray) -> Whitening:

@@ -76,7 +76,7 @@ def chunks(n_rows: int) -> Iterator[slice]:
 
 
 def whitened_table(values: NDArray, whitening: Whitening) -> Tensor:
-    table = np.empty((len(values), len(whitening.matrix)), np.float32)
+    table = np.empty((len(values), whitening(values[:1]).shape[1]), np.float32)
     for rows in chunks(len(values)):
         table[rows] = whitening(values[rows])
     return torch.from_numpy(table)
