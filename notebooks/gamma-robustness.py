@@ -9,7 +9,7 @@
 # In this chapter you will see
 #
 # - how one outlier moves a fit, as a formula that we check by refitting;
-# - that $\gamma$ ignores the outliers that the critic finds implausible, and only those;
+# - that $\gamma$ ignores an outlier only if the critic is sure about it;
 # - that it survives heavy contamination because the outliers' term in the objective is *flat*,
 #   although it is not small;
 # - at what share of outliers it breaks down, and why raising $\gamma$ from zero can trap a fit;
@@ -120,7 +120,7 @@ def stuck_at(value, grid=pairs):
 stuck_value, stuck_share = 6, 0.05
 spoiled = contaminate(pairs.table, stuck_at(stuck_value), stuck_share)
 first_bias = {gamma: bias(fit(spoiled, gamma)) for gamma in (0, 1)}
-print(f"bias of logistic regression {first_bias[0]:.1%}, and of γ = 1 {first_bias[1]:.1%}")
+print(f"bias: {first_bias[0]:.1%} for logistic regression, {first_bias[1]:.1%} for γ = 1")
 assert first_bias[0] < -0.5 < -0.05 < first_bias[1] < 0
 
 # %% tags=["remove-cell"]
@@ -193,7 +193,7 @@ glue_numbers(
 #
 # Here $A$ is the score of {eq}`gamma-objective`, and $w$ is the pull drawn in {numref}`fig-pull`.
 #
-# ```{prf:theorem} Influence functions (J Propositions 5 and 6)
+# ```{prf:theorem} Influence functions, J Propositions 5 and 6
 # :label: thm-influence
 #
 # Let $r = L$ at $\theta^*$. Call $\alpha = w(r)\,g$ the pull of a true pair and
@@ -381,7 +381,7 @@ check_claim(
 )
 
 # %% [markdown]
-# ```{prf:corollary} Bounded influence (J Corollary 7)
+# ```{prf:corollary} Bounded influence, J Corollary 7
 # :label: cor-bounded-influence
 #
 # Let $k = \gamma / (1 + \gamma)$. If $\|\eta^k g\|$ is bounded over all pairs (J eq 36), the
@@ -578,7 +578,7 @@ check_claim(
 #
 # is the critic's total score. It is linear in the two distributions, so contamination splits it.
 #
-# ```{prf:proposition} The contaminated score (J Propositions 8 and 13)
+# ```{prf:proposition} The contaminated score, J Propositions 8 and 13
 # :label: prop-contaminated-score
 #
 # For every critic, the score on contaminated data is, in model 1 and in model 2,
@@ -593,8 +593,8 @@ check_claim(
 # $$
 # \begin{aligned}
 # \nu_1 &= \textstyle\sum \delta(x, u)\,A(r) + \sum p(x)\delta(u)\,A(-r), \\
-# \nu_2 &= \textstyle\sum \delta(x, u)\,A(r) + \sum \big[(1 - \varepsilon)
-# \big(p(x)\delta(u) + \delta(x)p(u)\big) + \varepsilon\,\delta(x)\delta(u)\big] A(-r).
+# \nu_2 &= \textstyle\sum \delta(x, u)\,A(r) + \varepsilon \sum \delta(x)\delta(u)\,A(-r) \\
+# &\quad + \textstyle (1 - \varepsilon) \sum \big[p(x)\delta(u) + \delta(x)p(u)\big] A(-r).
 # \end{aligned}
 # $$
 # ```
@@ -718,14 +718,15 @@ check_claim(
 # %%
 pairs_L = pairs.features @ truth
 nus = {u: nu_1(pairs.table, stuck_at(u), pairs_L, gamma=1).item() for u in (0, 2, 4, 6, 10)}
-print("ν₁ at the true critic:", ", ".join(f"{nu:.4f} for u = {u}" for u, nu in nus.items()))
+for u, nu in nus.items():
+    print(f"stuck at {u:2}: the true critic has ν₁ = {nu:.4f}")
 
 opposed = outliers_in_u(pairs.table, normal_weights(pairs.u, mean=-pairs.x[:, None], sd=0.05))
 reversing = 20 * (torch.outer(pairs.table.marginal_x, opposed.sum(0)) - opposed).sign()
 
 check_claim(
     "outlier-score-model-1",
-    place="J Proposition 8",
+    place="J Proposition 8, the size of ν₁",
     statement=r"Outliers in the tails make $\nu_1$ small.",
     verdict=Verdict.FALSE,
     finding=r"For outliers that ignore $x$, $\nu_1 \ge 1$. In the tails it tends to 1, not to 0.",
@@ -798,7 +799,7 @@ def gap_from_full_score(r):
 
 check_claim(
     "outlier-score-model-2",
-    place="J Proposition 13",
+    place="J Proposition 13, the size of ν₂",
     statement=r"Outliers in the tails make $\nu_2$ small.",
     verdict=Verdict.FALSE,
     finding=r"At the true critic, a far outlier has $\nu_2$ near $2 - \varepsilon$.",
@@ -1015,7 +1016,7 @@ glue_numbers(
 # The less the outliers look like data, the better $\gamma$ removes them. A stuck sensor does little
 # harm until the fit gives way, close to the breakdown points of $\gamma = 1$ and $\gamma = 2$ (grey
 # lines). Noise with standard deviation {glue:text}`loud_sd:d` overlaps the data, and mismatched
-# pairs lie wholly among them.
+# pairs overlap them still more.
 # ```
 #
 # With {glue:text}`heavy:.0%` of the pairs mismatched, even $\gamma = 5$ loses
@@ -1071,8 +1072,8 @@ glue_numbers(
 # Both kinds make up {glue:text}`story_share:.0%` of the data. The first contradicts the clean
 # pairs, so the encoder has to choose: logistic regression turns by
 # {glue:text}`contrary_logistic:.0f`° and $\gamma = 2$ by {glue:text}`contrary_gamma:.0f`°. The
-# second can be *reconciled* with them by a moderate turn, after which the outliers are the most
-# convincing true pairs of all. Both objectives take the offer, and turn by
+# second can be *reconciled* with them by a moderate turn, after which the outliers pass
+# for true pairs. Both objectives take the offer, and turn by
 # {glue:text}`story_logistic:.0f`° and {glue:text}`story_gamma:.0f`°. An artefact that repeats in
 # both $x$ and $u$ is real dependence, and no choice of $\gamma$ says that it is unwanted.
 #
@@ -1102,7 +1103,7 @@ for name, theta in ends.items():
     print(f"γ = 2, {name:>17}: bias {bias(theta):5.0%}, objective {loss(theta, trap, 2):.3f}")
 assert loss(held[2], trap, 2) < loss(ramp[2], trap, 2)
 assert abs(bias(held[2])) < 0.05
-assert max(bias(ramp[5]), bias(ends["held, blank start"])) < -0.9
+assert max(bias(ramp[5]), bias(held[0.25]), bias(ends["held, blank start"])) < -0.9
 
 # %% tags=["remove-cell"]
 figure, axes = plt.subplots(1, 2)
@@ -1146,8 +1147,8 @@ glue_numbers(trap_share=trap_share)
 #
 # Here the logistic objective is convex, so its stage of the ramp erases whatever the start knew.
 # Holding $\gamma$ fixed is no cure by itself, though. The blank start finds every outlier as
-# plausible as any other pair, and falls into the same valley. What a fixed $\gamma$ does is let a
-# sensible start count.
+# plausible as any other pair, and falls into the same valley. So does the wary one when $\gamma$ is
+# very small. What a large enough $\gamma$ does is let a sensible start count.
 #
 # ## What γ costs
 #
@@ -1238,7 +1239,7 @@ def share_pulling(gamma, centre):
 off_centre = 3
 for centre in (0, off_centre):
     row = ", ".join(f"{share_pulling(gamma, centre):.1%}" for gamma in (0, 1, 3, 10))
-    print(f"logits centred on {centre}: for γ = 0, 1, 3, 10 the share that pulls is {row}")
+    print(f"centre {centre}, γ = 0, 1, 3, 10: {row} pull")
 
 # %% tags=["remove-cell"]
 figure, axes = plt.subplots(1, 2, sharex=True)
@@ -1297,7 +1298,7 @@ glue_numbers(
 #    as large, and if the first logits are off centre by {glue:text}`off_centre:d`, only
 #    {glue:text}`pulling_10:.1%` of the pairs pull. If training stays at chance, centre the logits
 #    or lower $\gamma$.
-# 4. **Do not ramp from zero.** Use a positive $\gamma$ from the first step, and a start that
+# 4. **Do not ramp from zero.** Use the final $\gamma$ from the first step, and a start that
 #    already doubts extreme pairs. Compare several starts by their objective at one $\gamma$.
 # 5. **Do not expect it to remove structure.** Outliers that resemble the data, or that repeat in
 #    both $x$ and $u$, need to be dealt with before the fit.
@@ -1306,7 +1307,7 @@ glue_numbers(
 #
 # - All three objectives match tilted shuffled pairs to true ones. Only the $\gamma$-cross entropy
 #   gives a vanishing weight to the pairs that the critic is sure about, rightly or wrongly.
-# - Its influence redescends in model 1. In model 2 it is unbounded, though only along the curve
+# - Its influence redescends in model 1. In model 2 it is unbounded, though only near the curve
 #   $L = 0$. That of logistic regression and Donsker-Varadhan is unbounded even in model 1.
 # - Under heavy contamination the outliers add a term $\nu$ to the score. It is not small, but it is
 #   flat, so a local minimum stays near the truth.
