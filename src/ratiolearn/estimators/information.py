@@ -86,7 +86,7 @@ def mutual_information(
     for k, run_rng in enumerate(np.random.default_rng(rng.integers(2**63)).spawn(N_FOLDS)):
         others = Pairs(inputs_x, np.concatenate(folds[:k] + folds[k + 1 :]), inputs_u)
         model = _network(inputs_x.shape[1], inputs_u.shape[1], max(8, n_features), run_rng)
-        runs.append(Run(model, *others.split(0.1, run_rng), run_rng))
+        runs.append(Run(model, *others.split(0.1), run_rng))
     train(runs, Objective("infonce"), _recipe(len(x), max_steps), device=device, progress=progress)
 
     contests = []
@@ -178,7 +178,7 @@ def _recipe(n_pairs: int, max_steps: int | None) -> Recipe:
         n_negatives=127,
         learning_rate=0.03,
         warmup_steps=50,
-        l2=5e-4,
+        l2=1e-3,
     )
 
 

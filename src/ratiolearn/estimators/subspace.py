@@ -27,7 +27,7 @@ from ratiolearn.training.recipe import Recipe, published_recipe
 
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
 
-STEPS_BY_DEPTH = (1_000, 2_000, 4_000)
+STEPS_BY_DEPTH = (1_000, 3_000, 5_000)
 IMAGE_STEPS = 1_500
 N_SHUFFLES = 4
 
@@ -245,7 +245,7 @@ class ContrastiveSubspace(PairedEstimator):
         if self._has_images:
             default = replace(default, n_steps=IMAGE_STEPS, learning_rate=2e-3)
         return {
-            "default": replace(default, n_steps=min(default.n_steps, max(100, n_pairs // 2))),
+            "default": replace(default, n_steps=min(default.n_steps, max(100, n_pairs))),
             "paper": self._published_recipe(n_pairs, 300, 1e-4),
             "paper-cifar": self._published_recipe(n_pairs, 1200, 1e-5),
         }
