@@ -86,7 +86,9 @@ def test_huge_logits_equal_autograd(problem, objective, offset):
 @pytest.mark.parametrize("kind", ["lagged", "auxiliary", "segments"])
 def test_both_engines_take_the_same_steps(problem, kind, precondition):
     # Smooth and of full rank, so that rounding neither flips a kink nor picks an eigenbasis.
-    recipe = Recipe(30, 64, l2=1e-3, clip=1.05, precondition=precondition)
+    recipe = Recipe(
+        30, 64, l2=1e-3, tether=0.1, head_start=1 / 3, clip=1.05, precondition=precondition
+    )
     (fused, pairs), (eager, _), (start, _) = (problem(kind, "logcosh", width=4) for _ in range(3))
     engines = FusedEngine([fused], pairs, recipe), TorchEngine([eager], pairs, recipe)
     for rows in np.random.default_rng(0).choice(pairs.anchors, (3, 10, 1, 64)):

@@ -84,7 +84,7 @@ class ElementwiseCritic(ComponentCritic):
         smooth: bool = False,
         printed_sign: bool = False,
     ) -> None:
-        super().__init__(n_components, [[1, 0], [0.3, 0]], [_line(-0.7, n_contexts)])
+        super().__init__(n_components, [[1.0, 0.0], [0.3, 0.0]], [_line(-0.7, n_contexts)])
         self.smooth = smooth
         self.sign = -1.0 if printed_sign else 1.0
 
@@ -108,7 +108,7 @@ class LoudnessCritic(ComponentCritic):
     def __init__(self, n_components: int, n_contexts: int = 1) -> None:
         super().__init__(
             n_components,
-            [[1, 0], [0.3, 0], [1.6, 0], [1.3, 0]],
+            [[1.0, 0.0], [0.3, 0.0], [1.6, 0.0], [1.3, 0.0]],
             [_line(slope, n_contexts) for slope in (-0.7, -1.1, 0.8, 1.3)],
         )
         self.weights = parameter(np.outer([0.3, 0.2, 0.1], np.ones(n_components)))
@@ -137,7 +137,7 @@ class LearnedCritic(ComponentCritic):
     ) -> None:
         feature_lines = rng.standard_normal((n_units, 2))
         context_lines = rng.standard_normal((n_units, n_contexts + 1)) / math.sqrt(n_contexts + 1)
-        feature_lines[:2] = [[1.5, 0], [1, 0]]
+        feature_lines[:2] = [[1.5, 0.0], [1.0, 0.0]]
         context_lines[:2] = [_line(-1, n_contexts), _line(0, n_contexts)]
         super().__init__(n_components, feature_lines, context_lines)
         weights = np.pad([-1, 0.7], (0, n_units - 2))

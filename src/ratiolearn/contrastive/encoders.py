@@ -35,8 +35,14 @@ class MaxoutEncoder(nn.Module):
             apart = rng.normal(0, PIECE_SEPARATION / np.sqrt(width), shared.shape)
             matrices.append(np.concatenate([shared + apart, shared - apart]))
             so_far = shared @ so_far
+        self._embedding = so_far
         matrices.append(_orthogonal(n_outputs, n_inputs, rng) @ so_far.T)
         self.layers = nn.ParameterList(parameter(np.pad(m, [(0, 0), (0, 1)])) for m in matrices)
+
+    @torch.no_grad()
+    def start_from(self, unmixing: NDArray[np.float64]) -> None:
+        """Before training: be close to this (n_outputs, n_inputs) linear map instead."""
+        self.layers[-1][:, :-1] = torch.from_numpy(unmixing @ self._embedding.T)
 
     def forward(self, x: Tensor) -> Tensor:
         """Map (..., n_inputs) to (..., n_outputs), in the precision of x."""

@@ -38,7 +38,7 @@ class RatioModel(nn.Module):
 
         From a wrong offset, training spends one of the encoder's outputs on a constant.
         """
-        self.critic.offset -= self.logits(x, u, 1).quantile(0.5, dim=1).mean()
+        self.critic.offset.sub_(self.logits(x, u, 1).quantile(0.5, dim=1).mean())
 
 
 class SegmentModel(nn.Module):

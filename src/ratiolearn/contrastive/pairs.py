@@ -10,6 +10,8 @@ from torch import Tensor
 
 Rows = NDArray[np.int64]
 
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -38,18 +40,15 @@ class Pairs:
         u, lags = (None if part is None else part.to(device) for part in (self.u, self.lags))
         return Pairs(self.x.to(device), self.anchors, u, lags)
 
-    def split(
-        self, fraction: float, rng: np.random.Generator, longest_block: int = 500
-    ) -> tuple["Pairs", "Pairs"]:
+    def split(self, fraction: float, longest_block: int = 500) -> tuple["Pairs", "Pairs"]:
         """Training pairs, and about ``fraction`` of the pairs held out in scattered blocks.
 
         Neighbours in time are near copies of each other, so holding out single pairs would hide
-        overfitting.
+        overfitting. The blocks follow the golden ratio: they are the same for every seed, cover
+        the data evenly, and keep step with no rhythm in it.
         """
         block = int(np.clip(len(self) // 200, 1, longest_block))
-        n_blocks = -(-len(self) // block)
-        chosen = rng.permutation(n_blocks) < round(fraction * n_blocks)
-        held_out = np.repeat(chosen, block)[: len(self)]
+        held_out = (np.arange(len(self)) // block + 1) * GOLDEN_RATIO % 1 < fraction
         return (
             replace(self, anchors=self.anchors[~held_out]),
             replace(self, anchors=self.anchors[held_out]),

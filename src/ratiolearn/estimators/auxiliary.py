@@ -1,5 +1,6 @@
 """Nonlinear ICA of sources that are independent given an auxiliary variable."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +46,8 @@ class AuxiliaryICA(PairedEstimator):
 
     The other parameters and the attributes are those of `TemporalICA`.
     """
+
+    _starts_from_linear_ica = True
 
     def __init__(
         self,
@@ -102,9 +105,8 @@ class AuxiliaryICA(PairedEstimator):
         return RatioModel(self._encoder(pairs, rng), critic, context_encoder)
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
+        default = default_recipe(n_pairs, self.n_layers, self._width)
         return {
-            "default": default_recipe(
-                n_pairs, self.n_components_, self.n_layers, self._width, self.objective
-            ),
+            "default": replace(default, head_start=0.1 if self.encoder is None else 0),
             "paper": published_recipe(n_pairs, 1500, ramp=(0.1, 3)),
         }

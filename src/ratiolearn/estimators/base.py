@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ from ratiolearn.estimators.inputs import (
     joined,
     whitened_table,
 )
+from ratiolearn.estimators.linear_start import linear_start
 from ratiolearn.estimators.outputs import encode, fit_readout
 from ratiolearn.estimators.whitening import Array, Whitening, gamma_whitening, subsample_rows
 from ratiolearn.training import Recipe, Run, train
@@ -54,6 +55,7 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     random_state: Any
     progress: bool | None
 
+    _starts_from_linear_ica = False
     _outputs_magnitudes = False
     _longest_held_out_block = 500
 
@@ -118,9 +120,11 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             )
         self.recipe_ = self._choose_recipe(len(pairs))
 
-        split_rng, *rngs = _generators(self.random_state, 1 + n_init)
-        parts = pairs.split(self.recipe_.held_out, split_rng, self._longest_held_out_block)
-        runs = [Run(self._model(pairs, rng), *parts, rng) for rng in rngs]
+        training, held_out = pairs.split(self.recipe_.held_out, self._longest_held_out_block)
+        runs = [
+            Run(self._start(training, rng, restart), training, held_out, rng)
+            for restart, rng in enumerate(_generators(self.random_state, n_init))
+        ]
         progress = _is_watched() if self.progress is None else self.progress
         self.engine_ = train(
             runs, objective, self.recipe_, engine=self.engine, device=self.device, progress=progress
@@ -128,10 +132,17 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         best, *others = sorted((run for run in runs if not run.diverged), key=lambda run: run.loss)
         self._keep(best, [run.model for run in others], pairs, values)
 
+    def _start(self, pairs: Pairs, rng: np.random.Generator, restart: int) -> Model:
+        model = self._model(pairs, rng)
+        if self._starts_from_linear_ica and self.encoder is None and not self._follows_a_paper:
+            unmixing = linear_start(pairs, rng if restart else None)
+            cast(MaxoutEncoder, model.encoder).start_from(unmixing[: self.n_components_])
+        return model
+
     def _keep(self, run: Run, others: Sequence[Model], pairs: Pairs, values: NDArray) -> None:
         self.model_ = run.model
-        self.loss_curve_ = np.array(run.losses)
-        self.loss_steps_ = np.array(run.steps)
+        self.loss_curve_ = np.array(list(run.losses.values()))
+        self.loss_steps_ = np.array(list(run.losses))
         self.held_out_curve_ = np.array(list(run.held_out_losses.items())).reshape(-1, 2)
         self.n_steps_ = run.kept_step
         self.readout_ = fit_readout(run.model.encoder, pairs.x, values, self._outputs_magnitudes)

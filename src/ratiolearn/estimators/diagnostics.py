@@ -14,6 +14,7 @@ from ratiolearn.estimators.inputs import chunks
 from ratiolearn.estimators.outputs import trimmed, trimmed_correlations
 from ratiolearn.estimators.whitening import Array
 from ratiolearn.metrics import match_components
+from ratiolearn.training.held_out import pair_ranks
 
 N_RIVALS = 16
 LARGEST_SCORED = 20_480
@@ -21,17 +22,11 @@ LARGEST_SCORED = 20_480
 COLLAPSED_EIGENVALUE = 0.05
 
 
-@torch.no_grad()
 def pair_accuracy(model: Model, pairs: Pairs) -> float:
     """How often a true pair outscores the same x with a shuffled u. Ties count half."""
     if len(pairs) < 2:
         raise ValueError(f"A score needs at least 2 pairs, but the data gives {len(pairs)}.")
-    rows = torch.as_tensor(np.random.default_rng(0).permutation(pairs.anchors)[:LARGEST_SCORED])
-    wins = []
-    for batch in rows.tensor_split(-(-len(rows) // 512)):
-        logits = model.logits(*pairs.take(batch), min(N_RIVALS, len(batch) - 1))
-        wins.append((logits[0] - logits[1:]).sign().double().mean(0))
-    return (1 + float(torch.cat(wins).mean())) / 2
+    return float(pair_ranks(model, pairs, LARGEST_SCORED, N_RIVALS).mean())
 
 
 @torch.no_grad()

@@ -114,9 +114,7 @@ class SegmentICA(ContrastiveEstimator):
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
         return {
-            "default": default_recipe(
-                n_pairs, self.n_components_, self.n_layers, self._width, self.objective
-            ),
+            "default": default_recipe(n_pairs, self.n_layers, self._width),
             "paper": published_recipe(n_pairs, 1000),
         }
 

@@ -1,6 +1,7 @@
 """Nonlinear ICA of time series, by telling consecutive samples from shuffled ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -19,6 +20,9 @@ from ratiolearn.estimators.inputs import check_count
 from ratiolearn.estimators.whitening import Array
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
+
+# Too weak to resist evidence in the pairs, but enough to stop a drift once they are all classified.
+LINEAR_TETHER = 2e-3
 
 
 class TemporalICA(ContrastiveEstimator):
@@ -73,6 +77,8 @@ class TemporalICA(ContrastiveEstimator):
         The recipe and the engine that were used, and the trained torch model, on the CPU.
     """
 
+    _starts_from_linear_ica = True
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -121,10 +127,10 @@ class TemporalICA(ContrastiveEstimator):
         return RatioModel(encoder, component_critic(name, self.n_components_, len(self.lags_), rng))
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
+        default = default_recipe(n_pairs, self.n_layers, self._width)
+        is_linear = self.n_layers == 1 and self.encoder is None
         return {
-            "default": default_recipe(
-                n_pairs, self.n_components_, self.n_layers, self._width, self.objective
-            ),
+            "default": replace(default, tether=LINEAR_TETHER) if is_linear else default,
             "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
             "supplement": published_recipe(n_pairs, 1000, batch_size=128),
         }

@@ -46,20 +46,27 @@ class Optimiser:
             for each, view in zip(trainable, stacked, strict=True):
                 each[name].data = view
 
-        self.gradient, self.mean, self.variance, self.penalty = (
-            torch.zeros_like(self.values) for _ in range(4)
+        # The gradient of the two quadratic penalties is penalty · values − pull.
+        self.gradient, self.mean, self.variance, self.penalty, self.pull = (
+            torch.zeros_like(self.values) for _ in range(5)
         )
+        self.movable = torch.ones_like(self.values)
+        self._first_encoder_step = recipe.first_encoder_step
         self.typical_norm = self.values.new_zeros(len(models), 1)
         self.n_steps = self.values.new_zeros(())
         self.rotations = []
         for name, penalty in self.views(self.penalty).items():
-            if name.startswith("critic."):
-                continue
-            penalty.fill_(2 * recipe.l2)
-            if recipe.precondition and penalty.ndim == 3 and penalty.shape[2] <= LARGEST_ROTATION:
-                identity = torch.eye(penalty.shape[2]).to(penalty).repeat(len(models), 1, 1)
+            shape = self.shapes[name]
+            penalty.fill_(2 * recipe.l2 if len(shape) > 1 else 0)
+            if name.startswith("encoder."):
+                penalty += 2 * recipe.tether
+                self.views(self.pull)[name].add_(2 * recipe.tether * self.views(self.values)[name])
+            is_layer = len(shape) == 2 and not name.startswith("critic.")
+            if recipe.precondition and is_layer and shape[1] <= LARGEST_ROTATION:
+                identity = torch.eye(shape[1]).to(penalty).repeat(len(models), 1, 1)
                 self.rotations.append(Rotation(name, torch.zeros_like(identity), identity))
         self._gradients = self.views(self.gradient)
+        self.refresh(0)
 
     def views(self, flat: Tensor) -> dict[str, Tensor]:
         """Cut an (n_models, n_values) tensor into the shapes of the parameters."""
@@ -77,7 +84,7 @@ class Optimiser:
     @torch.no_grad()
     def step(self, learning_rate: Tensor) -> None:
         """Use up ``gradient``. Nothing here waits for the device, so a CUDA graph can replay it."""
-        gradient = self.gradient.addcmul_(self.penalty, self.values)
+        gradient = self.gradient.addcmul_(self.penalty, self.values).sub_(self.pull)
         if self.clip:
             norm = gradient.norm(dim=1, keepdim=True)
             typical = torch.where(self.typical_norm > 0, self.typical_norm, norm)
@@ -98,13 +105,16 @@ class Optimiser:
         for rotation in self.rotations:
             matrix = self._gradients[rotation.name]
             matrix.copy_(matrix @ rotation.basis.mT)
-        self.values.sub_(learning_rate * gradient)
+        self.values.addcmul_(gradient, learning_rate * self.movable, value=-1)
 
     @torch.no_grad()
-    def refresh(self) -> None:
-        """Move to the current eigenbases, carrying the moments along."""
+    def refresh(self, step: int) -> None:
+        """Between chunks of steps: free the encoder when its time has come, and move to the
+        current eigenbases, carrying the moments along."""
+        for name, movable in self.views(self.movable).items():
+            movable.fill_(step >= self._first_encoder_step or not name.startswith("encoder."))
         means, variances = self.views(self.mean), self.views(self.variance)
-        for rotation in self.rotations:
+        for rotation in self.rotations if step else ():
             # A diverged model must not stop the others; the trainer finds it by its loss.
             scatter = rotation.scatter.nan_to_num(0, 0, 0).double()
             basis = torch.linalg.eigh(scatter).eigenvectors.to(rotation.basis)

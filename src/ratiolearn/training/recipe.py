@@ -21,8 +21,14 @@ class Recipe:
     learning_rate, warmup_steps, decay_fraction
         The rate rises linearly over the warm-up, and falls linearly to zero over the last
         ``decay_fraction`` of the steps.
+    head_start
+        The share of the steps, at the start, in which everything but the encoder of x learns. An
+        encoder that moves first bends its outputs to suit an ignorant critic.
     l2
-        The loss gains ``l2`` times the sum of the encoders' squared parameters.
+        The loss gains ``l2`` times the sum of squares of every parameter with two or more axes.
+    tether
+        The loss gains ``tether`` times the encoder's squared distance from its start, which holds
+        it there in directions that the objective does not care about.
     precondition
         Run Adam in the eigenbasis of each layer's gradients. False is plain Adam.
     clip
@@ -40,7 +46,9 @@ class Recipe:
     learning_rate: float = 7e-3
     warmup_steps: int = 200
     decay_fraction: float = 0.6
+    head_start: float = 0.0
     l2: float = 0.0
+    tether: float = 0.0
     precondition: bool = True
     clip: float = 2.0
     held_out: float = 0.1
@@ -52,14 +60,20 @@ class Recipe:
             "n_negatives must be from 1 to batch_size − 1": 1 <= self.n_negatives < self.batch_size,
             "learning_rate must be positive": self.learning_rate > 0,
             "decay_fraction must be from 0 to 1": 0 <= self.decay_fraction <= 1,
+            "head_start must be from 0 to 1": 0 <= self.head_start <= 1,
             "held_out must be from 0 to 0.5": 0 <= self.held_out <= 0.5,
-            "warmup_steps, l2, clip and gamma_ramp must not be negative": all(
-                value >= 0 for value in (self.warmup_steps, self.l2, self.clip, *self.gamma_ramp)
+            "warmup_steps, l2, tether, clip and gamma_ramp must not be negative": all(
+                value >= 0
+                for value in (self.warmup_steps, self.l2, self.tether, self.clip, *self.gamma_ramp)
             ),
         }
         for requirement, is_met in requirements.items():
             if not is_met:
                 raise ValueError(f"{requirement}, in {self}.")
+
+    @property
+    def first_encoder_step(self) -> int:
+        return round(self.head_start * self.n_steps)
 
     def learning_rates(self, start: int, stop: int) -> NDArray[np.float64]:
         steps = np.arange(start, stop)

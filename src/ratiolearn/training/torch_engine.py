@@ -27,11 +27,12 @@ class TorchEngine:
     ) -> None:
         self.models, self.pairs, self.n_negatives = models, pairs, recipe.n_negatives
         self.optimiser = Optimiser(models, recipe)
+        self._leaves: dict[str, Tensor]
         if len(models) == 1:
             self._leaves = {name: models[0].get_parameter(name) for name in self.optimiser.shapes}
         else:
             stacked = self.optimiser.views(self.optimiser.values)
-            self._leaves = {name: view.detach().requires_grad_() for name, view in stacked.items()}  # type: ignore[misc]
+            self._leaves = {name: view.detach().requires_grad_() for name, view in stacked.items()}
         # A graph replays fixed addresses, so each step's inputs are copied into these.
         self._rows = pairs.x.new_zeros((len(models), recipe.batch_size), dtype=torch.int64)
         self._learning_rate = pairs.x.new_zeros(())
@@ -57,7 +58,7 @@ class TorchEngine:
                     self._graphs = {objective: self._record(objective)}
                 self._graphs[objective].replay()
             total += self._losses / len(batches)
-        self.optimiser.refresh()
+        self.optimiser.refresh(int(self.optimiser.n_steps))
         return total.double().cpu().numpy()
 
     def _step(self, objective: Objective) -> None:

@@ -21,17 +21,10 @@ class FusedOptimiser:
             {name: view[0].numpy() for name, view in state.views(flat).items()}
             for flat in (state.values, state.gradient)
         )
-        self._values, self._gradient, self._mean, self._variance, self._penalty, self._norm = (
-            flat[0].numpy()
-            for flat in (
-                state.values,
-                state.gradient,
-                state.mean,
-                state.variance,
-                state.penalty,
-                state.typical_norm,
-            )
-        )
+        self._values, self._gradient = state.values[0].numpy(), state.gradient[0].numpy()
+        self._mean, self._variance = state.mean[0].numpy(), state.variance[0].numpy()
+        self._penalties = state.penalty[0].numpy(), state.pull[0].numpy()
+        self._norm, self._movable = state.typical_norm[0].numpy(), state.movable[0].numpy()
         self._n_steps = 0
         self._rotations = []
         for rotation in state.rotations:
@@ -45,7 +38,7 @@ class FusedOptimiser:
     def step(self, learning_rate: float) -> None:
         self._n_steps += 1
         _penalise_and_clip(
-            self._gradient, self._values, self._penalty, self._norm, float(self._state.clip)
+            self._gradient, self._values, *self._penalties, self._norm, float(self._state.clip)
         )
         for gradient, basis, _, scatter, copy, product in self._rotations:
             _add_scatter(gradient, scatter, copy, product)
@@ -53,10 +46,10 @@ class FusedOptimiser:
         _adam(self._gradient, self._mean, self._variance, self._n_steps, learning_rate)
         for gradient, _, inverse, _, _, product in self._rotations:
             _rotate(gradient, inverse, product)
-        self._values -= self._gradient
+        _move(self._values, self._gradient, self._movable)
 
     def refresh(self) -> None:
-        self._state.refresh()
+        self._state.refresh(self._n_steps)
         self._copy_bases()
 
     def _copy_bases(self) -> None:
@@ -69,10 +62,15 @@ class FusedOptimiser:
 
 @kernel
 def _penalise_and_clip(
-    gradient: Floats, values: Floats, penalty: Floats, typical_norm: Floats, clip: float
+    gradient: Floats,
+    values: Floats,
+    penalty: Floats,
+    pull: Floats,
+    typical_norm: Floats,
+    clip: float,
 ) -> None:
     for i in range(len(gradient)):
-        gradient[i] += penalty[i] * values[i]
+        gradient[i] += penalty[i] * values[i] - pull[i]
     if clip:
         norm = math.sqrt(_sum_of_squares(gradient))
         typical = typical_norm[0] if typical_norm[0] > 0 else norm
@@ -109,6 +107,12 @@ def _rotate(gradient: Floats, basis: Floats, product: Floats) -> None:
     for row in range(len(gradient)):
         for i in range(len(basis)):
             gradient[row, i] = at(product, row, i)
+
+
+@kernel
+def _move(values: Floats, step: Floats, movable: Floats) -> None:
+    for i in range(len(values)):
+        values[i] -= step[i] * movable[i]
 
 
 @kernel

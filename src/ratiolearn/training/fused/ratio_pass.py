@@ -1,5 +1,6 @@
 """The loss and gradient of a `RatioModel`."""
 
+from collections.abc import Callable
 from functools import partial
 
 from ratiolearn.contrastive.critics import ElementwiseCritic, LearnedCritic
@@ -61,7 +62,7 @@ class RatioPass:
             terms += [(potentials.student, potentials.student_backward, own, (gradient,))]
         self._forward = [p.forward, q.forward]
         self._forward += [partial(kernel, *shared, *own) for kernel, _, own, _ in terms]
-        self._backward = [
+        self._backward: list[Callable[[], None]] = [
             partial(back, *shared, *own, *errors, *out) for _, back, own, out in terms
         ]
         self._backward += [p.backward, q.backward, *(each.backward for each in self._encoders)]
