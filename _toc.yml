@@ -5,6 +5,8 @@ parts:
     numbered: 1
     chapters:
       - file: book/chapters/density-ratios
+      - file: book/chapters/ica-dimensionality
+      - file: book/chapters/fitting-the-critic
   - caption: Outliers
     numbered: 1
     chapters:
