@@ -6,7 +6,7 @@
 # we tell whether the sources came back? This chapter goes through the formulas behind the
 # experiments of J section 5.1. You will see
 #
-# - that the critic needs a ridge where the log ratio has one, which fixes the sign of J eq 42;
+# - that the critic needs the log ratio's ridge, which settles the sign of J eq 42;
 # - why the other sign can go unnoticed with two of the objectives, but not with the third;
 # - how recovery is scored;
 # - whether Donsker-Varadhan training needs fewer samples than logistic regression.
@@ -262,9 +262,9 @@ check_claim(
 # %% [markdown]
 # ### How a sign can hide
 #
-# None of this casts doubt on the paper's experiments, and there is an innocent way for a program to
-# work with the printed sign. Call the *shuffled* pairs class 1. The logistic and $\gamma$
-# objectives treat the classes alike, so swapping the labels is the same as negating the critic.
+# The paper's encoders do recover the sources, so the sign is presumably a matter of presentation.
+# A program can even work with the printed sign. Call the *shuffled* pairs class 1. The logistic and
+# $\gamma$ objectives treat the classes alike, so swapping the labels negates the critic.
 #
 # Donsker-Varadhan has no such symmetry. With the labels swapped it is a bound on
 # $\KL(p(x)p(u) \,\|\, p(x, u))$, the divergence in the other direction, and no longer on $I$.
@@ -410,7 +410,7 @@ glue_numbers(few=sizes[0], middle=sizes[1], many=sizes[2], few_spread=lead[0].st
 # With {glue:text}`few:,d` samples the median lead of Donsker-Varadhan in MCC is
 # {glue:text}`few_lead:.3f`, but it varies between data sets with a standard deviation of
 # {glue:text}`few_spread:.3f`, so a few runs settle nothing. With {glue:text}`middle:,d` the lead
-# is {glue:text}`middle_lead:.3f` and steady, and that is the size we check. With
+# is {glue:text}`middle_lead:.3f` and steadier, and that is the size we check. With
 # {glue:text}`many:,d` it has shrunk to {glue:text}`many_lead:.3f`.
 
 # %% tolerance=0.15

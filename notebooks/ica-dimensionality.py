@@ -104,7 +104,7 @@ for axis, dots, name in zip(axes, [square, vmap(twist)(square)], "sz", strict=Tr
     colours = axis.scatter(*dots.T, c=square[:, 0], s=5, linewidths=0)
     axis.set(xlabel=f"${name}_1$", ylabel=f"${name}_2$", aspect="equal")
 axes[0].set_title("the sources")
-axes[1].set_title("twisted, and just as independent")
+axes[1].set_title("twisted, still independent")
 figure.colorbar(colours, label="first source $s_1$")
 glue_figure("twist", figure)
 
@@ -121,7 +121,7 @@ glue_figure("twist", figure)
 # ## Independence under many conditions
 #
 # The twist was tailored to one density. Now let the density change with an observed $u$, such as
-# a stimulus or the previous sample, while the sources stay independent given $u$:
+# a stimulus or the previous sample, while the sources stay conditionally independent:
 #
 # $$
 # \log p(s \mid u) = \sum_i q_i(s_i, u) - \log Z(u).
@@ -142,7 +142,7 @@ glue_figure("twist", figure)
 # w(s, u) = (q_1', \dots, q_{D_x}', q_1'', \dots, q_{D_x}'').
 # $$
 #
-# ```{prf:proposition} Recovery from two directions a source, J Proposition 2
+# ```{prf:proposition} Recovery from two directions per source, J Proposition 2
 # :label: prop-recovery
 #
 # Let the sources follow {eq}`conditional-sources`, and let the critic {eq}`componentwise-critic`
@@ -168,7 +168,7 @@ glue_figure("twist", figure)
 # $s + t\,\xi(s)$, with $\xi$ any cubic polynomial that mixes them. The critic can follow only if
 # the part of $L$ that varies with $u$ stays a sum over components. To first order in $t$ that is
 # a linear condition on $\xi$, and `free_deformations` counts its solutions by automatic
-# differentiation. A count of zero is local evidence, and any other count is a way to cheat.
+# differentiation. A count of zero is local evidence, and any other count points to a way to cheat.
 
 # %%
 D = 3
@@ -288,7 +288,7 @@ check_claim(
 # tilts the density at $s_i$. Choose two points $u_1$ and $u_2$, and let $\alpha_i(s_i)$ be the
 # coupling at $u_2$ divided by that at $u_1$.
 #
-# ```{prf:theorem} Recovery from one direction a source, J Theorem 3 repaired
+# ```{prf:theorem} Recovery from one direction per source, J Theorem 3 repaired
 # :label: thm-pairwise-recovery
 #
 # Let the critic {eq}`pairwise-critic` equal $L$, with the smoothness of {prf:ref}`prop-recovery`.
@@ -337,7 +337,8 @@ candidates = [A for A in filled if rank(torch.from_numpy(A)) == D]
 def lemma_errors(diagonals):
     pairs = [(A, partner(A, diagonals)) for A in candidates]
     entries = [(np.abs([A, B]) > 1e-9).sum() for A, B in pairs if rank(torch.from_numpy(B)) == D]
-    print(f"{len(entries)} of {len(candidates)} patterns have an invertible partner")
+    independent = np.linalg.matrix_rank(diagonals)
+    print(f"diagonals of rank {independent}: {len(entries)} of {len(candidates)} patterns do")
     return sum(count != 2 * D for count in entries) + (len(entries) < math.factorial(D))
 
 
@@ -409,11 +410,11 @@ check_claim(
 # useless noise. So let two sources share one $\lambda(u)$, and take
 #
 # $$
-# q_i(s_i, \lambda) = -\tfrac12 s_i^2 + \lambda s_i + \lambda^2\, U_i(s_i), \qquad
-# U_1(s) = \log(1 + e^s), \quad U_2(s) = 2s + \log(1 + e^s).
+# q_i(s_i, \lambda) = -\tfrac12 s_i^2 + \lambda s_i + \lambda^2\, U_i(s_i),
 # $$
 #
-# Sort the sum $q_1 + q_2$ by powers of $\lambda$ instead of by source:
+# with $U_1(s) = \log(1 + e^s)$ and $U_2(s) = 2s + U_1(s)$. Sort the sum $q_1 + q_2$ by powers of
+# $\lambda$ instead of by source:
 #
 # $$
 # q_1 + q_2 = \lambda\, \underbrace{(s_1 + s_2)}_{z_1}
@@ -757,7 +758,7 @@ glue_numbers(fixed_short=fixed[0], fixed_long=fixed[-1], n_repeats=n_repeats)
 # :name: fig-recovery-by-dimension
 # :alt: Conditioning and recovery both rise with the dimension of u, less steeply at a fixed signal
 #
-# A longer $u$ helps by degrees, and partly because it is louder. Left: median and quartiles over
+# A longer $u$ helps, and partly because it is louder. Left: median and quartiles over
 # random weights. Right: {glue:text}`n_repeats:d` runs at each length, and their mean. The dotted
 # line marks $D_u = D_x$.
 # ```
@@ -765,9 +766,11 @@ glue_numbers(fixed_short=fixed[0], fixed_long=fixed[-1], n_repeats=n_repeats)
 # As printed, recovery climbs from {glue:text}`printed_short:.2f` to
 # {glue:text}`printed_long:.2f`, which reproduces J's trend. With the signal held fixed it climbs
 # from {glue:text}`fixed_short:.2f` to {glue:text}`fixed_long:.2f`. So the dimension matters in
-# its own right, and J's advice to prefer a long $u$ is sound. The left panel suggests why: with a
-# short $u$, some mixings change the log ratio by so little that a finite sample, or a critic that
-# is only approximate, will not notice them.
+# its own right. Most of that climb is over by $D_u = D_x$, where {prf:ref}`thm-pairwise-recovery`
+# begins to apply, and J's advice to have $u$ at least that long is sound. At $D_u = 1$,
+# identifiable or not, training does about as well as the raw mixture. The left panel suggests why:
+# some mixings change the log ratio by so little that a finite sample, or a critic that is only
+# approximate, will not notice them.
 
 # %% tolerance=0.15
 assert fixed[:2].mean() > printed[:2].mean() + 0.02  # part of the printed effect is loudness
