@@ -5,7 +5,9 @@ parts:
     numbered: 1
     chapters:
       - file: book/chapters/density-ratios
+      - file: book/chapters/mutual-information
       - file: book/chapters/ica-dimensionality
+      - file: book/chapters/nonlinear-subspace
       - file: book/chapters/fitting-the-critic
   - caption: Outliers
     numbered: 1
@@ -16,5 +18,6 @@ parts:
     chapters:
       - file: book/notation
       - file: book/verdicts
+      - file: book/reference/two-views
       - file: book/reference/chapters
       - file: book/bibliography
