@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 
 # Every other NAME=value on the command line is a chapter's parameter, so a typo is refused.
-PARAMETERS = $(foreach name,$(filter-out CHAPTER PYTHON,$(.VARIABLES)),\
+PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH PYTHON,$(.VARIABLES)),\
 	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
 
 .PHONY: book test rerun bench install
@@ -25,7 +25,8 @@ rerun: install
 	$(BIN)/python -m ratiolearn.book rerun $(CHAPTER) $(strip $(PARAMETERS))
 
 bench: install
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(BENCH)
 
 install: $(INSTALLED)
 

@@ -1,6 +1,10 @@
 format: jb-book
 root: book/intro
 parts:
+  - caption: A first look
+    numbered: 1
+    chapters:
+      - file: book/chapters/cocktail-party
   - caption: Foundations
     numbered: 1
     chapters:

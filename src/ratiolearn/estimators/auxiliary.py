@@ -104,6 +104,13 @@ class AuxiliaryICA(PairedEstimator):
         critic = component_critic(name, d, n_contexts, rng)
         return RatioModel(self._encoder(pairs, rng), critic, context_encoder)
 
+    @property
+    def _width(self) -> int:
+        """A u says far less of each source than its own past does, so spare units overfit."""
+        if self.width is None and self.n_layers <= 2 and not self._follows_a_paper:
+            return max(12, 2 * len(self.whitening_.matrix) + 2)
+        return super()._width
+
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
         default = default_recipe(n_pairs, self.n_layers, self._width)
         return {

@@ -20,6 +20,7 @@ N_RIVALS = 16
 LARGEST_SCORED = 20_480
 # The smallest eigenvalue of the components' correlation matrix: two at 0.95 give 0.05.
 COLLAPSED_EIGENVALUE = 0.05
+SATURATED_ACCURACY = 0.997
 
 
 def pair_accuracy(model: Model, pairs: Pairs) -> float:
@@ -48,11 +49,21 @@ def stability(components: Array, others: Sequence[Array]) -> Array:
 
 def warn_if_at_chance(accuracy: float, n_pairs: int) -> None:
     # Under independence the rank of a true pair among its rivals is uniform, of variance 1/12.
-    if accuracy < 0.5 + 3 * math.sqrt(1 / (12 * min(n_pairs, LARGEST_SCORED))):
+    # Four standard errors, since neighbouring pairs are not independent of each other.
+    if accuracy < 0.5 + 4 * math.sqrt(1 / (12 * min(n_pairs, LARGEST_SCORED))):
         _warn(
             f"The fit is no better than chance: it ranks {accuracy:.1%} of true pairs above "
             f"shuffled ones, judged on {n_pairs} pairs. The data may be too short or lack the "
             "dependence that this method needs. The components should not be trusted."
+        )
+
+
+def warn_if_too_easy(accuracy: float) -> None:
+    if accuracy > SATURATED_ACCURACY:
+        _warn(
+            f"The pairs are too easy: {accuracy:.2%} of true ones outscore shuffled ones, so many "
+            "unmixings fit equally well and the nonlinear layers are not pinned down. Use "
+            "n_layers=1, or a longer lag such as lags=[10], and check stability_ with n_init > 1."
         )
 
 

@@ -15,7 +15,7 @@ from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
 from ratiolearn.estimators.base import ContrastiveEstimator
 from ratiolearn.estimators.defaults import default_recipe
-from ratiolearn.estimators.diagnostics import pair_logits
+from ratiolearn.estimators.diagnostics import pair_logits, warn_if_collapsed, warn_if_too_easy
 from ratiolearn.estimators.inputs import check_count
 from ratiolearn.estimators.whitening import Array
 from ratiolearn.training.engines import EngineName
@@ -134,6 +134,11 @@ class TemporalICA(ContrastiveEstimator):
             "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
             "supplement": published_recipe(n_pairs, 1000, batch_size=128),
         }
+
+    def _check_components(self, components: Array) -> None:
+        warn_if_collapsed(components)
+        if self.n_layers > 1:
+            warn_if_too_easy(self.held_out_score_)
 
     def _sample_logits(self, pairs: Pairs) -> Array:
         """The mean over a sample's pair with its past and the pair that looks back at it.

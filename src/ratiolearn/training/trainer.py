@@ -78,8 +78,8 @@ def train(
         torch.random.fork_rng([device] if device.type == "cuda" else []),
         tqdm(total=recipe.n_steps, desc="Training", unit="step", disable=not progress) as bar,
     ):
-        seed_device(device, int(runs[0].rng.integers(2**63)))
         for run in runs:
+            seed_device(device, int(run.rng.integers(2**63)))
             first = torch.as_tensor(run.rng.choice(run.pairs.anchors, 1024), device=device)
             run.model.to(device).eval().calibrate(*table.take(first))
             run.model.train()

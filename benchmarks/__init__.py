@@ -1,0 +1,1 @@
+"""Measurements of speed, memory and recovery. Run ``python -m benchmarks --help``."""

@@ -1,0 +1,49 @@
+"""Print the named tables, and with --record store them for the book's performance page."""
+
+import argparse
+import csv
+import importlib
+import os
+from pathlib import Path
+
+RESULTS = Path(__file__).parents[1] / "book" / "results" / "benchmarks"
+SPEED = ["engines", "fit", "scaling", "peers"]
+TABLES = {
+    "engines": "speed.engines",
+    "fit": "speed.default_fit",
+    "scaling": "scaling.table",
+    "peers": "peers.table",
+    "recovery": "recovery.shallow",
+    "depth": "recovery.deep",
+    "recordings": "recordings.table",
+    "two-views": "two_views.table",
+    "gpu": "speed.gpu",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"of {list(TABLES)}; by default {SPEED}")
+    parser.add_argument("--record", action="store_true", help="write to book/results/benchmarks")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"no table called {', '.join(sorted(unknown))}")
+    # Every figure is for one core, and the libraries read these when they are first imported.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+    for name in arguments.tables or SPEED:
+        print(f"\n{name}", flush=True)
+        module, function = TABLES[name].split(".")
+        rows = list(getattr(importlib.import_module(f"benchmarks.{module}"), function)())
+        lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)))
+        if arguments.record:
+            RESULTS.mkdir(parents=True, exist_ok=True)
+            with (RESULTS / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerows(lines)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The engines side by side, and a default fit against the paper's recipe."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import clone
+
+from benchmarks import tasks
+from benchmarks.tasks import SEEDS, Row, Task
+from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
+from ratiolearn.contrastive.objectives import Objective
+from ratiolearn.training.engines import EngineName, start_engine
+from ratiolearn.training.trainer import CHUNK
+
+ROUNDS = 7
+
+
+def stepper(
+    estimator: Any, task: Task, engine: EngineName, n_models: int = 1, device: str = "cpu"
+) -> Callable[[], float]:
+    """A function that takes a chunk of the estimator's own steps and returns the seconds a step."""
+    fitted = clone(estimator).set_params(max_steps=400, device="cpu").fit(task.X, task.y)
+    pairs = fitted._fitted_pairs(task.X, task.y)[0].to(torch.device(device))
+    models = [clone(fitted.model_, safe=False).to(device) for _ in range(n_models)]
+    running = start_engine(engine, models, pairs, replace(fitted.recipe_, head_start=0))
+    rng = np.random.default_rng(0)
+
+    def seconds_a_step() -> float:
+        start = time.perf_counter()
+        rows = rng.choice(pairs.anchors, (CHUNK, n_models, fitted.recipe_.batch_size))
+        running.run(rows, np.full(CHUNK, 1e-3), Objective())
+        return (time.perf_counter() - start) / CHUNK
+
+    return seconds_a_step
+
+
+def medians(*timers: Callable[[], float]) -> list[float]:
+    """The timers take turns, so that a busy spell slows them all alike."""
+    return np.median([[timer() for timer in timers] for _ in range(ROUNDS)], axis=0).tolist()
+
+
+def engines() -> Iterator[Row]:
+    temporal = tasks.temporal(0, 3)
+    square = np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
+
+    def seconds_a_flop() -> float:
+        start = time.perf_counter()
+        square @ square
+        return (time.perf_counter() - start) / (2 * 1024**3)
+
+    for name, estimator, task, n_encoded in [
+        ("temporal, default", TemporalICA(), temporal, 512),
+        ("temporal, the paper's step", TemporalICA(recipe="paper"), temporal, 512),
+        ("segments, default", SegmentICA(), tasks.segments(0, 3, 10), None),
+        ("auxiliary, default", AuxiliaryICA(), tasks.auxiliary(0, 3, 10), None),
+    ]:
+        timers = [stepper(estimator, task, engine) for engine in ("torch", "fused")]
+        eager, fused, flop = medians(*timers, seconds_a_flop)
+        # Layers of 10 × 80, 40 × 80 and 40 × 10: forward, weight gradient, and input gradient
+        # for all but the first. The critic and the optimiser count as overhead.
+        flops = 2 * (3 * (800 + 3200 + 400) - 800) * (n_encoded or 0)
+        yield {
+            "Step": name,
+            "torch, ms": f"{1e3 * eager:.2f}",
+            "Fused, ms": f"{1e3 * fused:.3f}",
+            "Speed-up": f"{eager / fused:.1f}",
+            "Share of SGEMM rate": f"{flops * flop / fused:.2f}" if flops else "",
+        }
+
+
+def default_fit() -> Iterator[Row]:
+    task, paper = tasks.temporal(SEEDS[0], 3), TemporalICA(recipe="paper", engine="fused")
+    timer = stepper(paper, task, "torch")
+    TemporalICA(max_steps=400, device="cpu").fit(task.X)  # compiles what the default needs
+    default = task.solve(TemporalICA(device="cpu"))
+    published = task.solve(paper)
+    eager = paper.recipe_.n_steps * np.mean([timer() for _ in range(15)])
+    for name, (score, seconds) in {
+        "the paper's recipe, torch engine (scaled from 3,000 steps)": (None, eager),
+        "the paper's recipe, fused engine": published,
+        "default": default,
+    }.items():
+        yield {
+            "Fit": name,
+            "MCC": "" if score is None else f"{score:.3f}",
+            "Seconds": f"{seconds:.1f}",
+            "Speed-up": f"{eager / seconds:.0f}",
+        }
+
+
+def gpu() -> Iterator[Row]:
+    if not torch.cuda.is_available():
+        raise SystemExit("The gpu table needs a CUDA device.")
+    timer = partial(stepper, TemporalICA(), tasks.temporal(0, 3))
+    for n_models in (1, 10, 100):
+        graphed, fused = medians(timer("torch", n_models, "cuda"), timer("fused"))
+        yield {
+            "Stacked runs": str(n_models),
+            "ms a step a run": f"{1e3 * graphed / n_models:.4f}",
+            "Speed-up over one fused core": f"{fused * n_models / graphed:.1f}",
+        }
