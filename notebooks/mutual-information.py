@@ -163,7 +163,7 @@ for name, code in {"topic": TOPIC, "style": STYLE, "one symbol": (0, 1, 1, 1)}.i
 # likewise $y_u^\perp$. For the topic code, that is the style. J's assumption A2 is that such
 # complements exist. The loss then splits into a share for each encoder.
 #
-# ```{prf:lemma} Three shares of information (J Lemma 9)
+# ```{prf:lemma} Three shares of information, J Lemma 9
 # :label: lem-three-shares
 #
 # $$
@@ -212,7 +212,7 @@ check_claim(
 # %% [markdown]
 # ## When nothing is lost
 #
-# ```{prf:theorem} Lossless encoders (J Theorem 1)
+# ```{prf:theorem} Lossless encoders, J Theorem 1
 # :label: thm-lossless-encoders
 #
 # Let $p(x, u) > 0$ everywhere, and let $I$ be finite. Then $I_Y = I$ if and only if there are
@@ -397,11 +397,11 @@ figure, axes = plt.subplots(1, 2, figsize=(TEXT_WIDTH, 3), sharex=True, sharey=T
 for axis, (name, values) in zip(axes, losses.items(), strict=True):
     axis.plot(kept, values, "o", color=COLOURS["logistic"], markerfacecolor="white")
     axis.plot(kept[winner[name]], values.min(), "o", color=COLOURS["logistic"], markersize=8)
-    for code, label, shift in [(TOPIC, "topic", (-34, -3)), (STYLE, "style", (8, 0))]:
+    for code, label, shift in [(TOPIC, "topic", (-34, -3)), (STYLE, "style", (-6, -15))]:
         k = one_bit.index(code)
         axis.annotate(label, (kept[k], values[k]), shift, textcoords="offset points")
     axis.set(title=f"{name} negatives", xlabel="information kept, in nats")
-    axis.margins(0.08)
+    axis.margins(0.12)
 axes[0].set_ylabel("smallest logistic loss")
 glue_figure("one_bit", figure)
 
@@ -506,7 +506,7 @@ glue_numbers(total=data.information, reached=bounds[:, 2].mean(), n_repeats=n_re
 # :alt: The bound climbs with the number of features up to three, then stays level near the truth
 #
 # The bound climbs until the features are sufficient, and then stops. The bars show the information
-# in the $d$ strongest pairs, and the dots {glue:text}`n_repeats:d` fits for each $d$. Three
+# in the $d$ strongest pairs, with dots for {glue:text}`n_repeats:d` fits at each $d$. Three
 # features reach {glue:text}`reached:.2f` of the {glue:text}`total:.2f` nats.
 # ```
 #

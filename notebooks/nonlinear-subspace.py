@@ -80,7 +80,7 @@ def normal(*shape):
 #
 # with a row for each coordinate of $u$ and a column for each feature.
 #
-# ```{prf:theorem} The features ignore the nuisance (J Theorem 4)
+# ```{prf:theorem} The features ignore the nuisance, J Theorem 4
 # :label: thm-subspace
 #
 # Let the densities and maps be smooth, and let $n$ range over a connected set. Assume that
@@ -283,7 +283,7 @@ glue_figure("twist", figure)
 
 # %% [markdown]
 # ```{glue:figure} twist
-# :name: fig-twist
+# :name: fig-subspace-twist
 # :alt: Three clouds with positive, zero and negative correlation, whose marginal histograms agree
 #
 # The nuisance changes neither marginal, shown along the edges, but it sets the relation between
@@ -597,8 +597,8 @@ glue_numbers(
 # principal components, which do not use $u$, take in a blend of everything.
 # ```
 #
-# The regression recovers at least {glue:text}`worst_source:.0%` of each source's variance, and the
-# nuisance accounts for at most {glue:text}`nuisance_share:.0%` of the squared Jacobian. That
+# The regression recovers at least {glue:text}`worst_source:.1%` of each source's variance, and the
+# nuisance accounts for at most {glue:text}`nuisance_share:.1%` of the squared Jacobian. That
 # is not the theorem's zero, because a network trained on samples meets C2 only roughly. A nuisance
 # $R^2$ slightly below zero is the regression's own noise.
 #
