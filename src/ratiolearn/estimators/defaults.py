@@ -5,7 +5,7 @@ import math
 from ratiolearn.training.recipe import Recipe
 
 # Steps of 256 pairs, for encoders of 1, 2, … layers.
-STEPS_BY_DEPTH = (3_000, 10_000, 25_000, 100_000, 200_000)
+STEPS_BY_DEPTH = (3_000, 10_000, 30_000, 100_000, 200_000)
 MOST_STEPS_A_PAIR = 25
 
 

@@ -18,8 +18,8 @@ from ratiolearn.training.held_out import pair_ranks
 
 N_RIVALS = 16
 LARGEST_SCORED = 20_480
-# The smallest eigenvalue of the components' correlation matrix: two at 0.95 give 0.05.
-COLLAPSED_EIGENVALUE = 0.05
+# The smallest eigenvalue of the components' correlation matrix: two at 0.98 give 0.02.
+COLLAPSED_EIGENVALUE = 0.02
 SATURATED_ACCURACY = 0.997
 
 
