@@ -22,6 +22,9 @@ parts:
     chapters:
       - file: book/notation
       - file: book/verdicts
+      - file: book/reference/estimators
       - file: book/reference/two-views
+      - file: book/reference/training
+      - file: book/reference/performance
       - file: book/reference/chapters
       - file: book/bibliography

@@ -50,6 +50,8 @@ def table() -> Iterator[Row]:
     )
     for name, others in {"two seeds": without, "with and without its spikes": with_spikes}.items():
         yield {"Data": f"EEG, {name}", "MCC": spread(map(mcc, without, others[1:]))}
+    halves = [TemporalICA(n_layers=1).fit(X).transform(clean) for X in np.split(clean, 2)]
+    yield {"Data": "EEG, fits to its two halves", "MCC": f"{mcc(*halves):.3f}"}
 
 
 def _voices(speakers: list[Path], rng: np.random.Generator) -> NDArray[np.float64]:

@@ -59,7 +59,7 @@ def _table(cases: list[Case]) -> Iterator[Row]:
         (name, _, _, n_layers, share), (scores, seconds, aucs) = case, runs.T
         yield {
             "Task": name,
-            "L": str(n_layers),
+            "Layers": str(n_layers),
             "ε": str(share),
             "MCC": spread(scores),
             "Outlier AUC": f"{aucs.mean():.2f}" if share else "",

@@ -1,7 +1,9 @@
 """How well `ContrastiveSubspace` and `mutual_information` do with their default settings."""
 
+import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from scipy.stats import ortho_group
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 
+from benchmarks.tasks import SEEDS, Row, on_all_cores, spread
 from ratiolearn import ContrastiveSubspace, mutual_information
 from ratiolearn.datasets import random_mixing, subspace_sources
 
@@ -37,6 +40,14 @@ INFORMATION_TASKS: dict[str, tuple[int, float, Warp]] = {
     "rotated cubic": (5, 2.0, lambda z, rng: _rotated(z + z**3 / 3, rng)),
     "quadratic shear": (5, 2.0, _sheared),
 }
+
+
+def table() -> Iterator[Row]:
+    groups = defaultdict(list)
+    for row in itertools.chain(*on_all_cores(measure, [([seed],) for seed in SEEDS])):
+        groups[row["task"], row["metric"]].append(row["value"])
+    for (task, metric), values in groups.items():
+        yield {"Task": task, "Metric": metric, "Value": spread(values)}
 
 
 def measure(seeds: Iterable[int]) -> list[dict[str, Any]]:

@@ -35,7 +35,10 @@ def match_components(sources: ArrayLike, components: ArrayLike) -> Matching:
 
 
 def mcc(sources: ArrayLike, components: ArrayLike) -> float:
-    """Mean absolute correlation after the best matching (J section 5.1.1), from 0 to 1."""
+    """Mean absolute correlation after the best matching (J section 5.1.1), from 0 to 1.
+
+    With fewer components than sources, the sources left unmatched do not count.
+    """
     return float(np.abs(match_components(sources, components).correlations).mean())
 
 

@@ -1,6 +1,7 @@
 """Every built page, opened from disk in Chromium: Sphinx warns of none of these faults."""
 
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -73,12 +74,14 @@ def test_the_page_renders_from_disk(browser, page):
         ('<img src="absent.png">', "broken image"),
         ("{glue:text}`gap`", "unresolved glue"),
         (r'<span class="math">\(x = {glue:text}`gap`\)</span>', "unresolved glue"),
-        ('<script src="https://example.invalid/a.js"></script>', "network request"),
+        ('<script src="http://127.0.0.1:PORT/a.js"></script>', "network request"),
     ],
 )
 def test_a_planted_fault_is_seen(browser, tmp_path, planted, fault):
     original = HTML / "book" / "notation.html"
-    page = original.read_text().replace("</h1>", f"</h1>{planted}")
     copy = tmp_path / "page.html"
-    copy.write_text(page.replace("<head>", f'<head><base href="{original.as_uri()}">'))
-    assert {found.split(":")[0] for found in faults_of(browser, copy)} == {fault}
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        planted = planted.replace("PORT", str(server.getsockname()[1]))
+        page = original.read_text().replace("</h1>", f"</h1>{planted}")
+        copy.write_text(page.replace("<head>", f'<head><base href="{original.as_uri()}">'))
+        assert {found.split(":")[0] for found in faults_of(browser, copy)} == {fault}

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
@@ -69,3 +70,19 @@ def test_an_unrelated_u_is_reported(drifting):
 def test_a_bad_u_is_refused(drifting, u, message):
     with pytest.raises(ValueError, match=message):
         quick().fit(drifting[0], u)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rare_event_does_not_undo_the_linear_start():
+    rng = np.random.default_rng(0)
+    u = rng.random(40_000) < 0.02
+    sources = rng.laplace(size=(40_000, 3)) * (1 + u[:, None] * [0, 1, 3])
+    X = datasets.random_mixing(3, 1, random_state=0)(sources)
+    assert mcc(sources, AuxiliaryICA(n_layers=1).fit_transform(X, u)) > 0.98
+
+
+def test_reordered_columns_of_u_are_refused(drifting):
+    X, u = drifting
+    frame = pd.DataFrame({"level": u, "trial": np.arange(len(u))})
+    with pytest.raises(ValueError, match="has the columns"):
+        quick().fit(X, frame).score(X, frame[["trial", "level"]])

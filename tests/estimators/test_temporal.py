@@ -244,3 +244,38 @@ def test_bad_data_is_refused(X):
         quick().fit([X, X * np.nan])
     with pytest.raises(ValueError, match=r"Recording 1: .*2 features"):
         quick().fit([X, X[:, :2]])
+
+
+def with_pauses(share):
+    sources = datasets.autoregressive_sources(20_000, 3, random_state=0).values
+    sources[np.arange(20_000) % 1000 < 1000 * share] = 0
+    floor = np.random.default_rng(0).normal(0, 1e-4, sources.shape)
+    return sources, datasets.random_mixing(3, 1, random_state=0)(sources) + floor
+
+
+def test_long_pauses_are_not_taken_for_the_signal():
+    sources, X = with_pauses(0.55)
+    components = TemporalICA(n_layers=1).fit_transform(X)
+    assert mcc(sources, components) > 0.98
+    np.testing.assert_allclose(components.std(axis=0), 1, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The fit")
+def test_a_recording_that_is_mostly_pause_is_reported():
+    with pytest.warns(ConvergenceWarning, match="gross spikes"):
+        quick().fit(with_pauses(0.8)[1])
+
+
+def test_linear_restarts_do_not_agree_on_noise():
+    sources = datasets.autoregressive_sources(10_000, 2, random_state=0).values
+    X = np.c_[sources, np.random.default_rng(0).normal(size=(10_000, 6))]
+    stability = np.sort(TemporalICA(n_layers=1, n_init=3).fit(X).stability_)
+    assert stability[:6].mean() < 0.9 < 0.99 < stability[6]
+
+
+def test_a_frozen_part_stays_frozen_and_a_lazy_one_is_seeded(X):
+    frozen = torch.nn.BatchNorm1d(3).requires_grad_(False)
+    ica = quick(encoder=torch.nn.Sequential(frozen, torch.nn.LazyLinear(3)), max_steps=30)
+    with torch.inference_mode():
+        assert np.array_equal(ica.fit_transform(X), ica.fit_transform(X))
+    assert (ica.model_.encoder[0].running_mean == 0).all()

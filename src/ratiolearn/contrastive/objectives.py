@@ -16,6 +16,7 @@ J is Sasaki and Takenouchi (2022); S is the supplement to Sasaki et al. (2020).
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
 import torch
@@ -160,7 +161,7 @@ class Objective:
 
 
 def _check_gamma(gamma: float) -> None:
-    if not 0 <= gamma < math.inf:
+    if not (isinstance(gamma, Real) and 0 <= float(gamma) < math.inf):
         raise ValueError(f"gamma must be a finite number of at least 0, not {gamma!r}.")
 
 

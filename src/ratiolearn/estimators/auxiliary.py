@@ -11,7 +11,6 @@ from ratiolearn.contrastive.encoders import MaxoutEncoder
 from ratiolearn.contrastive.models import RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
-from ratiolearn.estimators.defaults import default_recipe
 from ratiolearn.estimators.inputs import (
     check_count,
 )
@@ -112,7 +111,7 @@ class AuxiliaryICA(PairedEstimator):
         return super()._width
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
-        default = default_recipe(n_pairs, self.n_layers, self._width)
+        default = self._default_recipe(n_pairs)
         return {
             "default": replace(default, head_start=0.1 if self.encoder is None else 0),
             "paper": published_recipe(n_pairs, 1500, ramp=(0.1, 3)),

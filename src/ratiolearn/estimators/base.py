@@ -19,6 +19,7 @@ from ratiolearn.contrastive.models import Model
 from ratiolearn.contrastive.objectives import Objective, ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators import diagnostics
+from ratiolearn.estimators.defaults import LINEAR_TETHER, default_recipe
 from ratiolearn.estimators.inputs import (
     check_count,
     check_recordings,
@@ -73,7 +74,8 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to (n_samples, n_channels) data, or to a list of such recordings of any lengths."""
         fitted = copy.copy(self)  # so that an error or Ctrl-C leaves an earlier fit whole
-        fitted._fit(X, y)
+        with torch.inference_mode(False):
+            fitted._fit(X, y)
         self.__dict__ = fitted.__dict__
         return self
 
@@ -90,7 +92,7 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         outlier weighs more than another pair.
         """
         pairs = self._fitted_pairs(X, y)[0]
-        return diagnostics.pair_accuracy(self.model_, pairs)
+        return float(diagnostics.scored_ranks(self.model_, pairs).mean())
 
     def outlier_score(self, X: Any, y: Any = None) -> Any:
         """How surprising each sample is, as an (n_samples,) array or a list of them.
@@ -153,8 +155,10 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         )
         self.stability_ = diagnostics.stability(components, rivals)
         judged = run.held_out if len(run.held_out) > 1 else run.pairs
-        self.held_out_score_ = diagnostics.pair_accuracy(run.model, judged)
-        diagnostics.warn_if_at_chance(self.held_out_score_, len(judged))
+        ranks = diagnostics.scored_ranks(run.model, judged)
+        self.held_out_score_ = float(ranks.mean())
+        diagnostics.warn_if_clipped(pairs.x)
+        diagnostics.warn_if_at_chance(ranks)
         self._check_components(components)
 
     def _check_components(self, components: Array) -> None:
@@ -197,6 +201,12 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if self.max_steps is None:
             return recipe
         return replace(recipe, n_steps=check_count(self.max_steps, "max_steps"))
+
+    def _default_recipe(self, n_pairs: int) -> Recipe:
+        recipe = default_recipe(n_pairs, self.n_layers, self._width)
+        if self._starts_from_linear_ica and self.n_layers == 1 and self.encoder is None:
+            return replace(recipe, tether=LINEAR_TETHER)
+        return recipe
 
     @property
     def _follows_a_paper(self) -> bool:
@@ -245,7 +255,9 @@ def copy_of_users_encoder(encoder: Any, example: Tensor, n_outputs: int) -> nn.M
         raise TypeError(f"An encoder must be a torch.nn.Module, not {type(encoder).__name__}.")
     own = copy.deepcopy(encoder).float().cpu().eval()
     try:
-        with torch.no_grad():
+        # A lazy module draws its weights in this first call.
+        with torch.no_grad(), torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(0)
             shape = tuple(own(example).shape)
     except RuntimeError as error:
         raise ValueError(

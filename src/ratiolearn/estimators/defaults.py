@@ -7,6 +7,8 @@ from ratiolearn.training.recipe import Recipe
 # Steps of 256 pairs, for encoders of 1, 2, … layers.
 STEPS_BY_DEPTH = (3_000, 10_000, 30_000, 100_000, 200_000)
 MOST_STEPS_A_PAIR = 25
+# Too weak to resist evidence in the pairs, but enough to stop a drift once they are all classified.
+LINEAR_TETHER = 2e-3
 
 
 def default_recipe(n_pairs: int, n_layers: int, width: int) -> Recipe:

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor
 
 from ratiolearn.contrastive.models import Model
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.inputs import chunks
-from ratiolearn.estimators.outputs import trimmed, trimmed_correlations
+from ratiolearn.estimators.outputs import GROSS_SPIKE, trimmed, trimmed_correlations
 from ratiolearn.estimators.whitening import Array
 from ratiolearn.metrics import match_components
 from ratiolearn.training.held_out import pair_ranks
@@ -23,11 +24,11 @@ COLLAPSED_EIGENVALUE = 0.02
 SATURATED_ACCURACY = 0.997
 
 
-def pair_accuracy(model: Model, pairs: Pairs) -> float:
-    """How often a true pair outscores the same x with a shuffled u. Ties count half."""
+def scored_ranks(model: Model, pairs: Pairs) -> Array:
+    """How often each true pair outscores the same x with a shuffled u. Ties count half."""
     if len(pairs) < 2:
         raise ValueError(f"A score needs at least 2 pairs, but the data gives {len(pairs)}.")
-    return float(pair_ranks(model, pairs, LARGEST_SCORED, N_RIVALS).mean())
+    return pair_ranks(model, pairs, LARGEST_SCORED, N_RIVALS).numpy()
 
 
 @torch.no_grad()
@@ -47,14 +48,24 @@ def stability(components: Array, others: Sequence[Array]) -> Array:
     return np.mean([np.abs(match.correlations) for match in matches], axis=0)
 
 
-def warn_if_at_chance(accuracy: float, n_pairs: int) -> None:
-    # Under independence the rank of a true pair among its rivals is uniform, of variance 1/12.
+def warn_if_at_chance(ranks: Array) -> None:
+    accuracy, n_pairs = ranks.mean(), len(ranks)
     # Four standard errors, since neighbouring pairs are not independent of each other.
-    if accuracy < 0.5 + 4 * math.sqrt(1 / (12 * min(n_pairs, LARGEST_SCORED))):
+    if accuracy <= 0.5 + 4 * ranks.std() / math.sqrt(n_pairs):
         _warn(
             f"The fit is no better than chance: it ranks {accuracy:.1%} of true pairs above "
             f"shuffled ones, judged on {n_pairs} pairs. The data may be too short or lack the "
             "dependence that this method needs. The components should not be trusted."
+        )
+
+
+def warn_if_clipped(table: Tensor) -> None:
+    share = float((torch.linalg.vector_norm(table, math.inf, dim=1) >= GROSS_SPIKE).float().mean())
+    if share > 0.01:
+        _warn(
+            f"{share:.0%} of the samples are over {GROSS_SPIKE:.0f} times the size of the rest, "
+            "and were taken for gross spikes. If they are the signal, cut out the silence and pass "
+            "the pieces as a list."
         )
 
 

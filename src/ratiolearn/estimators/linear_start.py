@@ -15,6 +15,7 @@ from ratiolearn.estimators.whitening import Array, subsample_rows
 LARGEST_SAMPLE = 20_000
 # Pairs whose change is this many times the median one are left out as outliers.
 LARGEST_CHANGE = 5.0
+N_BLOCKS = 40
 TAIL = 4.0
 MAX_ITERATIONS = 150
 
@@ -24,9 +25,13 @@ def linear_start(pairs: Pairs, rng: np.random.Generator | None = None) -> Array:
 
     Each component is modelled as an autoregression on the first lag with Student t innovations.
     Pairs without lags have no past to predict from, which leaves ordinary linear ICA.
-    The search starts from the slowest directions of the data or, given ``rng``, at random.
+    The search starts from the slowest directions of the data or, given ``rng``, at random and on a
+    random half of the data, so that restarts do not all agree on directions that are only noise.
     """
     rows = pairs.anchors[subsample_rows(len(pairs), LARGEST_SAMPLE)]
+    if rng is not None:
+        blocks = np.array_split(rows, N_BLOCKS)
+        rows = np.concatenate([blocks[k] for k in rng.permutation(N_BLOCKS)[: N_BLOCKS // 2]])
     table = pairs.x.numpy()
     past = np.zeros((len(rows), table.shape[1]))
     if pairs.lags is not None:

@@ -27,15 +27,26 @@ class PairedEstimator(ContrastiveEstimator):
             if (u == u[0]).all():
                 raise ValueError("The auxiliary variable is constant, so it says nothing of X.")
             self.context_whitening_ = self._context_whitening(u)
-        self._check_context_columns(u)
+            self.context_names_ = _column_names(y)
+        self._check_context_columns(u, y)
         return aligned_pairs(table, whitened_table(u, self.context_whitening_))
 
     def _context_whitening(self, u: NDArray) -> Whitening:
         return gamma_whitening(u)
 
-    def _check_context_columns(self, u: NDArray) -> None:
+    def _check_context_columns(self, u: NDArray, given: Any) -> None:
+        names = _column_names(given)
+        if names and self.context_names_ and names != self.context_names_:
+            raise ValueError(
+                f"The auxiliary variable has the columns {names}, but had {self.context_names_} "
+                "in fit."
+            )
         if u.shape[1] != len(self.context_whitening_.mean):
             raise ValueError(
                 f"The auxiliary variable has {u.shape[1]} columns, but had "
                 f"{len(self.context_whitening_.mean)} in fit."
             )
+
+
+def _column_names(u: Any) -> list[str]:
+    return [str(name) for name in getattr(u, "columns", ())]

@@ -13,7 +13,6 @@ from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
 from ratiolearn.contrastive.segment_critic import SegmentCritic
 from ratiolearn.estimators.base import ContrastiveEstimator
-from ratiolearn.estimators.defaults import default_recipe
 from ratiolearn.estimators.inputs import check_count, joined, per_recording
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
@@ -114,7 +113,7 @@ class SegmentICA(ContrastiveEstimator):
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
         return {
-            "default": default_recipe(n_pairs, self.n_layers, self._width),
+            "default": self._default_recipe(n_pairs),
             "paper": published_recipe(n_pairs, 1000),
         }
 

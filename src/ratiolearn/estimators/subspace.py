@@ -123,7 +123,7 @@ class ContrastiveSubspace(PairedEstimator):
         if is_several(U):
             return [self.transform_auxiliary(np.asarray(part)) for part in U]
         u = numeric_columns(np.asarray(flat_rows(U, self.context_image_shape_, "U")))
-        self._check_context_columns(u)
+        self._check_context_columns(u, U)
         encoder = _context_encoder(self.model_)
         features = [encode(encoder, self.context_whitening_(u[rows])) for rows in chunks(len(u))]
         return self.context_readout_(np.concatenate(features))

@@ -1,7 +1,6 @@
 """Nonlinear ICA of time series, by telling consecutive samples from shuffled ones."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -14,15 +13,11 @@ from ratiolearn.contrastive.models import RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
 from ratiolearn.estimators.base import ContrastiveEstimator
-from ratiolearn.estimators.defaults import default_recipe
 from ratiolearn.estimators.diagnostics import pair_logits, warn_if_collapsed, warn_if_too_easy
 from ratiolearn.estimators.inputs import check_count
 from ratiolearn.estimators.whitening import Array
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
-
-# Too weak to resist evidence in the pairs, but enough to stop a drift once they are all classified.
-LINEAR_TETHER = 2e-3
 
 
 class TemporalICA(ContrastiveEstimator):
@@ -127,10 +122,8 @@ class TemporalICA(ContrastiveEstimator):
         return RatioModel(encoder, component_critic(name, self.n_components_, len(self.lags_), rng))
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
-        default = default_recipe(n_pairs, self.n_layers, self._width)
-        is_linear = self.n_layers == 1 and self.encoder is None
         return {
-            "default": replace(default, tether=LINEAR_TETHER) if is_linear else default,
+            "default": self._default_recipe(n_pairs),
             "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
             "supplement": published_recipe(n_pairs, 1000, batch_size=128),
         }

@@ -10,9 +10,12 @@ Array = NDArray[np.float64]
 LARGEST_SAMPLE = 50_000
 # Whitened values stop here, so that one absurd spike cannot overflow float32 in a network.
 LARGEST_OUTPUT = 1e4
-# Relative variance below which a direction is rounding error, as in average-referenced EEG.
+# Relative variance below which a direction is only floating-point error.
 RANK_TOLERANCE = 1e-10
 COLLAPSED_VARIANCE = 1e-8
+# When more than this share of the rows is far out, they are the signal and the fit has found the
+# noise floor of the pauses.
+LARGEST_CONTAMINATION, FAR = 0.35, 30.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ def gamma_whitening(values: NDArray, gamma: float | None = None) -> Whitening:
     while (fit := _minimise_divergence(roughly_white, gamma)) is None:
         gamma = gamma / 2 if gamma > 1e-3 else 0.0
     centre, matrix = fit
+    is_far = np.abs((roughly_white - centre) @ matrix.T).max(axis=1) > FAR
+    if LARGEST_CONTAMINATION < is_far.mean() < 1 and is_far.sum() > 10 * sample.shape[1]:
+        return gamma_whitening(sample[is_far], gamma)
     return Whitening(start.mean + _preimage(start.matrix, centre), matrix @ start.matrix)
 
 

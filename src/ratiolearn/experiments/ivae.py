@@ -57,10 +57,10 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         self.whitening_ = gamma_whitening(X)
         x, u = whitened_table(X, self.whitening_), torch.as_tensor(labels)
         recipe = Recipe(check_count(self.max_steps, "max_steps"), learning_rate=self.learning_rate)
-        with torch.random.fork_rng([]):
+        with torch.random.fork_rng([]), torch.enable_grad():
             seed_device(x.device, int(np.random.default_rng(self.random_state).integers(2**63)))
             model = _Networks(x.shape[1], len(segments), check_count(self.n_layers, "n_layers"))
-            optimiser = torch.optim.Adam(model.parameters(), fused=True)
+            optimiser = torch.optim.Adam(model.float().parameters(), fused=True)
             losses = []
             for rate in recipe.learning_rates(0, recipe.n_steps):
                 optimiser.param_groups[0]["lr"] = float(rate)

@@ -32,6 +32,14 @@ def pair_ranks(model: Model, pairs: Pairs, most: int, n_negatives: int) -> Tenso
     return (1 + torch.cat(wins)) / 2
 
 
+def resume_training(model: Model) -> None:
+    """Training mode, except in frozen parts, whose batch statistics must stay as they are."""
+    for part in model.train().modules():
+        learning = [parameter.requires_grad for parameter in part.parameters()]
+        if learning and not any(learning):
+            part.eval()
+
+
 class Monitor:
     """Records a model's held-out loss as it trains, and takes it back if it has overfitted.
 
@@ -56,7 +64,7 @@ class Monitor:
         self._ranks = pair_ranks(model, pairs, LARGEST_SAMPLE, N_NEGATIVES)
         if self._best is None or self._ranks.mean() > self._best[1].mean():
             self._best = step, self._ranks, copy.deepcopy(model.state_dict())
-        model.train()
+        resume_training(model)
 
     def settle(self) -> int:
         """Leave the model in the state to keep, and return that state's step."""

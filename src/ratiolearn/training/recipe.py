@@ -1,6 +1,7 @@
 """How a model is trained."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +57,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         requirements = {
+            "n_steps, batch_size and n_negatives must be integers": all(
+                isinstance(n, Integral) for n in (self.n_steps, self.batch_size, self.n_negatives)
+            ),
             "n_steps must be at least 1": self.n_steps >= 1,
             "n_negatives must be from 1 to batch_size − 1": 1 <= self.n_negatives < self.batch_size,
             "learning_rate must be positive": self.learning_rate > 0,

@@ -12,7 +12,7 @@ from ratiolearn.contrastive.models import Model
 from ratiolearn.contrastive.objectives import Objective
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.training.engines import EngineName, choose_engine, seed_device, start_engine
-from ratiolearn.training.held_out import Monitor
+from ratiolearn.training.held_out import Monitor, resume_training
 from ratiolearn.training.recipe import Recipe
 
 # The engines run this many steps between two refreshes of the optimiser's eigenbases.
@@ -82,7 +82,7 @@ def train(
             seed_device(device, int(run.rng.integers(2**63)))
             first = torch.as_tensor(run.rng.choice(run.pairs.anchors, 1024), device=device)
             run.model.to(device).eval().calibrate(*table.take(first))
-            run.model.train()
+            resume_training(run.model)
         stepper = start_engine(engine, [run.model for run in runs], table, recipe)
         bar.set_postfix_str("the first fit compiles its kernels" if engine == "fused" else "")
         chunks = _chunks(recipe)

@@ -24,7 +24,8 @@ FUSED_PARTS = (MaxoutEncoder, ElementwiseCritic, LoudnessCritic, LearnedCritic, 
 
 def why_not_fused(model: Model, objective: Objective) -> str | None:
     """What keeps the fused engine from training this model, or None."""
-    if objective.name not in ("gamma", "logistic", "dv"):
+    bounds = () if isinstance(model, SegmentModel) else ("dv",)
+    if objective.name not in ("gamma", "logistic", *bounds):
         return f"it has no {objective.name} objective"
     for name, part in model.named_children():
         if type(part) not in FUSED_PARTS:
@@ -46,6 +47,7 @@ class FusedEngine:
             for model, optimiser in zip(models, self.optimisers, strict=True)
         ]
         self._n_threads = min(len(models), cpu_count())
+        self._has_run = False
 
     def run(
         self, rows: Rows, learning_rates: NDArray[np.float64], objective: Objective
@@ -64,7 +66,9 @@ class FusedEngine:
                     self.optimisers[k].step(rate)
             return total / len(rows)
 
-        if self._n_threads == 1:
+        # The first steps compile the kernels, which Ctrl-C can stop only on the main thread.
+        if self._n_threads == 1 or not self._has_run:
+            self._has_run = True
             losses = [run_model(k) for k in range(len(self.passes))]
         else:
             with ThreadPoolExecutor(self._n_threads) as pool:

@@ -4,8 +4,8 @@ On matrices as small as ours BLAS spends half of its time repacking them, and it
 activation on the way out. These types lower to LLVM vectors, which compile for any CPU.
 
 Vectors take + − * / with vectors or numbers. Loads and stores run along the last axis of a 2-D
-array and check no bounds: make the array with `buffer`. Numba's cache does not notice edits to
-this file, so delete ``__pycache__`` after one.
+array and check no bounds: make the array with `buffer`. Numba's cache watches only the file that a
+kernel is defined in, so delete ``__pycache__`` after editing anything that a kernel imports.
 """
 
 import itertools
