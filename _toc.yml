@@ -11,8 +11,8 @@ parts:
       - file: book/chapters/density-ratios
       - file: book/chapters/mutual-information
       - file: book/chapters/ica-dimensionality
-      - file: book/chapters/nonlinear-subspace
       - file: book/chapters/fitting-the-critic
+      - file: book/chapters/nonlinear-subspace
   - caption: Outliers
     numbered: 1
     chapters:

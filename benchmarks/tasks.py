@@ -15,8 +15,8 @@ from ratiolearn.metrics import mcc
 
 Row = dict[str, str]
 
-# The defaults were tuned on seeds below 100.
-SEEDS = range(100, 105)
+# The defaults were tuned on seeds below 200.
+SEEDS = range(200, 205)
 N_TEST = 50_000
 
 

@@ -12,13 +12,15 @@ from scipy.stats import ortho_group
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 
-from benchmarks.tasks import SEEDS, Row, on_all_cores, spread
+from benchmarks.tasks import Row, on_all_cores, spread
 from ratiolearn import ContrastiveSubspace, mutual_information
 from ratiolearn.datasets import random_mixing, subspace_sources
 
 Array = NDArray[np.float64]
 Warp = Callable[[Array, np.random.Generator], Array]
 
+# These two were tuned on seeds below 100.
+SEEDS = range(100, 105)
 N_TRAINING, N_TEST, N_PAIRS = 20_000, 10_000, 10_000
 
 

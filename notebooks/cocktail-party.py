@@ -21,7 +21,7 @@ n_layers = 2  # of the mixer, and of the encoder that undoes it
 contamination = 0.1
 noise_scale = 4.0
 n_steps = 20_000
-n_parties = 5  # mixers in the comparison at the end
+n_parties = 4  # mixers in the comparison at the end
 
 # %% tags=["hide-input"]
 import warnings
@@ -174,8 +174,9 @@ assert mcc(sources, best_linear) >= mcc(sources, unspoiled)
 # **Speech comes in bursts.** A loud sample foretells another loud one more surely than it foretells
 # its sign. The ridge cannot express that, so the encoder does it instead: it squashes its outputs,
 # or folds one into $\lvert s \rvert$. The theorem assumed an invertible encoder, and nothing in
-# training enforces one. The package's default critic removes the temptation, by adding a term in
-# which a loud past widens the ridge. We call it the **loudness critic**.
+# training enforces one. When the package detects bursts, it removes the temptation with a critic
+# in which a loud past widens the ridge: the log ratio of a bivariate Student $t$. We call it the
+# **loudness critic**.
 #
 # We now train PCL as published, and RPCL with the loudness critic. The encoder, the optimiser and
 # the number of steps are the same for both.
@@ -189,7 +190,7 @@ def fit(recording, objective, critic):
 
 
 pcl = fit(recording, "logistic", "absolute")
-rpcl = fit(recording, "gamma", "loudness")  # the defaults of TemporalICA
+rpcl = fit(recording, "gamma", "loudness")  # what TemporalICA chooses by default
 
 methods = {"FastICA": fastica, "PCL": pcl, "RPCL": rpcl}
 outputs = {name: method.transform(clean_recording) for name, method in methods.items()}
@@ -309,7 +310,7 @@ glue_numbers(party_count=n_parties, **{f"party_{o}_{c}": means[o, c] for o, c in
 # From PCL's {glue:text}`party_logistic_absolute:.2f`, the robust objective alone reaches
 # {glue:text}`party_gamma_absolute:.2f`, and both changes reach
 # {glue:text}`party_gamma_loudness:.2f`. The loudness critic alone does well too, at
-# {glue:text}`party_logistic_loudness:.2f`. That is no accident: its added term falls off only
+# {glue:text}`party_logistic_loudness:.2f`. That is no accident: it falls off only
 # logarithmically, so it is never very sure that an outlier's pair is shuffled. A critic can be
 # robust, just as an objective can.
 #

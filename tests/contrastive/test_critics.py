@@ -30,7 +30,7 @@ def test_the_elementwise_critic_is_eq_42_negated():
     torch.testing.assert_close(printed(h, g, 0)[0], critic.offset + eq_42)
 
 
-@pytest.mark.parametrize("name", ["loudness", "absolute", "logcosh", "learned"])
+@pytest.mark.parametrize("name", ["student", "loudness", "absolute", "logcosh", "learned"])
 class TestEveryComponentCritic:
     def test_all_shifts_are_all_pairs(self, name):
         critic = scrambled(component_critic(name, 3, 2, np.random.default_rng(0)))

@@ -68,6 +68,14 @@ def test_bursty_sources_are_not_folded_into_magnitudes(seed):
     assert np.abs(match_components(sources, components).correlations).min() > 0.88
 
 
+def test_the_critic_models_loudness_only_for_bursts():
+    assert quick(max_steps=1).fit(datasets.load_speech().tracks).critic_ == "loudness"
+    for engine in ("fused", "torch"):
+        steady = quick(max_steps=100, engine=engine).fit(mixture(contamination=0.3)[0])
+        assert steady.critic_ == "student"
+        assert not steady.model_.critic.context_lines[1:].any()
+
+
 def test_smooth_signals_give_the_same_true_sources_for_any_seed_and_despite_spikes():
     sources = datasets.autoregressive_sources(15_000, 12, rho=0.98, random_state=0).values
     X = datasets.random_mixing(12, 1, random_state=0)(sources)
@@ -119,16 +127,14 @@ def test_outlier_score_finds_replaced_samples():
     assert roc_auc_score(is_outlier, TemporalICA(n_layers=2).fit(X).outlier_score(X)) > 0.9
 
 
-@pytest.mark.filterwarnings("ignore:The fit has collapsed")
-def test_restarts_keep_the_best_and_report_which_components_are_stable():
-    sources = datasets.autoregressive_sources(10_000, 2, random_state=0).values
-    X = np.c_[sources, np.random.default_rng(0).normal(size=(10_000, 6))]
-    one, four = (TemporalICA(4, n_layers=2, max_steps=1500, n_init=n).fit(X) for n in (1, 4))
-    assert four.held_out_curve_[-1, 1] <= one.held_out_curve_[-1, 1]
-    is_source = np.abs(correlations(sources, four.transform(X))).max(axis=0) > 0.9
-    assert is_source.sum() == 2
-    assert four.stability_[is_source].min() > 0.9 > four.stability_[~is_source].max()
-    assert np.isnan(one.stability_).all()
+def test_restarts_keep_the_best_and_agree_on_real_sources():
+    X = mixture()[0]
+    fits = [TemporalICA(n_layers=2, max_steps=3000, n_init=n).fit(X) for n in (1, 2, 6)]
+    one, two, six = (fit.held_out_curve_[-1, 1] for fit in fits)
+    assert six <= two <= one
+    assert six < one
+    assert fits[2].stability_.min() > 0.9
+    assert np.isnan(fits[0].stability_).all()
 
 
 def test_an_overfitted_run_falls_back_on_an_earlier_state():

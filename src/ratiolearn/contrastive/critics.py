@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ratiolearn.contrastive.encoders import parameter
 
-CriticName = Literal["loudness", "absolute", "logcosh", "learned"]
+CriticName = Literal["student", "loudness", "absolute", "logcosh", "learned"]
 
 
 class Critic(nn.Module):
@@ -95,34 +95,30 @@ class ElementwiseCritic(ComponentCritic):
         return self.sign * (marginal.square() - size)
 
 
-class LoudnessCritic(ComponentCritic):
-    """`ElementwiseCritic` plus the log ratio of a bivariate Student t, which models loudness.
+class StudentCritic(ComponentCritic):
+    """Σ −w₁ log(1 + e² + v²) + w₂ log(1 + m²) + w₃ log(1 + z²) + c.
 
-    The added term is −w₁ log(1 + e² + v²) + w₂ log(1 + m²) + w₃ log(1 + z²), where e is affine in
-    h and g, m in h, and v and z in g. A large context widens the ridge around e = 0, as a loud
-    moment of speech foretells another. A critic that cannot say so pays the encoder to output |s|
-    in place of s. The weights start small: given a head start, this term learns the loudness of
-    outliers before the sources are found.
+    e is affine in h and g, m in h, and v and z in g. This is the log ratio of a bivariate Student
+    t: eq 42 with a smooth ridge and logarithmic tails, which no extreme pair can blow up.
+
+    With ``loudness``, a large context widens the ridge through v, as a loud moment of speech
+    foretells another. A critic that cannot say so pays the encoder to output |s| in place of s.
+    But on steady sources the same term can learn the loudness of the outliers instead. Without
+    ``loudness``, v and z start at zero, where their gradients vanish and they stay.
     """
 
-    def __init__(self, n_components: int, n_contexts: int = 1) -> None:
-        super().__init__(
-            n_components,
-            [[1.0, 0.0], [0.3, 0.0], [1.6, 0.0], [1.3, 0.0]],
-            [_line(slope, n_contexts) for slope in (-0.7, -1.1, 0.8, 1.3)],
-        )
-        self.weights = parameter(np.outer([0.3, 0.2, 0.1], np.ones(n_components)))
+    def __init__(self, n_components: int, n_contexts: int = 1, *, loudness: bool = False) -> None:
+        slopes = (-1.1, 0.8, 1.3) if loudness else (-1.1, 0.0, 0.0)
+        context_lines = [_line(slope, n_contexts) for slope in slopes]
+        super().__init__(n_components, [[1.6, 0.0], [1.3, 0.0]], context_lines)
+        self.weights = parameter(np.outer([1.5, 1.0, 0.5], np.ones(n_components)))
 
     def potential(self, p: Tensor, q: Tensor) -> Tensor:
-        own, marginal, heavy_own, heavy_marginal = p.unbind(-2)
-        predicted, heavy_predicted, loudness, context_marginal = q.unbind(-2)
-        joint = (heavy_own + heavy_predicted).square() + loudness.square()
+        (own, marginal), (predicted, loudness, context_marginal) = p.unbind(-2), q.unbind(-2)
         return (
-            marginal.square()
-            - (own + predicted).abs()
-            - self.weights[0] * joint.log1p()
-            + self.weights[1] * heavy_marginal.square().log1p()
+            self.weights[1] * marginal.square().log1p()
             + self.weights[2] * context_marginal.square().log1p()
+            - self.weights[0] * ((own + predicted).square() + loudness.square()).log1p()
         )
 
 
@@ -150,8 +146,8 @@ class LearnedCritic(ComponentCritic):
 def component_critic(
     name: CriticName, n_components: int, n_contexts: int, rng: np.random.Generator
 ) -> ComponentCritic:
-    if name == "loudness":
-        return LoudnessCritic(n_components, n_contexts)
+    if name in ("student", "loudness"):
+        return StudentCritic(n_components, n_contexts, loudness=name == "loudness")
     if name == "learned":
         return LearnedCritic(n_components, n_contexts, rng)
     if name in ("absolute", "logcosh"):

@@ -35,7 +35,7 @@ class AuxiliaryICA(PairedEstimator):
     context : {"auto", "elementwise", "full"}
         "elementwise" sets component i against feature i of u alone (J Theorem 3). "full" sets it
         against all of h_u, through linear read-outs of its own (J Proposition 2).
-    critic : {"auto", "loudness", "absolute", "logcosh", "learned"}
+    critic : {"auto", "student", "loudness", "absolute", "logcosh", "learned"}
         The form of each ψ_i. "logcosh" is J section 5.1.2, negated.
     n_context_layers : int, optional
         Depth of the maxout encoder of u.

@@ -19,7 +19,7 @@ from ratiolearn.contrastive.models import Model
 from ratiolearn.contrastive.objectives import Objective, ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators import diagnostics
-from ratiolearn.estimators.defaults import LINEAR_TETHER, default_recipe
+from ratiolearn.estimators.defaults import LINEAR_TETHER, default_recipe, default_width
 from ratiolearn.estimators.inputs import (
     check_count,
     check_recordings,
@@ -120,6 +120,7 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             raise ValueError(
                 f"Fitting needs at least {FEWEST_PAIRS} pairs, but the data gives {len(pairs)}."
             )
+        self.n_pairs_ = len(pairs)
         self.recipe_ = self._choose_recipe(len(pairs))
 
         training, held_out = pairs.split(self.recipe_.held_out, self._longest_held_out_block)
@@ -217,9 +218,7 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if self.width is not None:
             return check_count(self.width, "width")
         n_inputs = len(self.whitening_.matrix)
-        if self._follows_a_paper:
-            return 4 * n_inputs
-        return max(16, min(4 * n_inputs, max(64, 2 * n_inputs)))
+        return 4 * n_inputs if self._follows_a_paper else default_width(self.n_pairs_, n_inputs)
 
     def _encoder(self, pairs: Pairs, rng: np.random.Generator) -> nn.Module:
         if self.encoder is None:

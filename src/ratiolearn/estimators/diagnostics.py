@@ -15,9 +15,10 @@ from ratiolearn.estimators.inputs import chunks
 from ratiolearn.estimators.outputs import GROSS_SPIKE, trimmed, trimmed_correlations
 from ratiolearn.estimators.whitening import Array
 from ratiolearn.metrics import match_components
-from ratiolearn.training.held_out import pair_ranks
+from ratiolearn.training.held_out import pair_ranks, shuffled_batches
 
 N_RIVALS = 16
+N_STRETCHES = 20
 LARGEST_SCORED = 20_480
 # The smallest eigenvalue of the components' correlation matrix: two at 0.98 give 0.02.
 COLLAPSED_EIGENVALUE = 0.02
@@ -25,10 +26,11 @@ SATURATED_ACCURACY = 0.997
 
 
 def scored_ranks(model: Model, pairs: Pairs) -> Array:
-    """How often each true pair outscores the same x with a shuffled u. Ties count half."""
+    """In time order, how often each true pair outscores its x with a shuffled u; ties are half."""
     if len(pairs) < 2:
         raise ValueError(f"A score needs at least 2 pairs, but the data gives {len(pairs)}.")
-    return pair_ranks(model, pairs, LARGEST_SCORED, N_RIVALS).numpy()
+    in_order = torch.cat(shuffled_batches(pairs, LARGEST_SCORED)).argsort()
+    return pair_ranks(model, pairs, LARGEST_SCORED, N_RIVALS)[in_order].numpy()
 
 
 @torch.no_grad()
@@ -50,8 +52,9 @@ def stability(components: Array, others: Sequence[Array]) -> Array:
 
 def warn_if_at_chance(ranks: Array) -> None:
     accuracy, n_pairs = ranks.mean(), len(ranks)
-    # Four standard errors, since neighbouring pairs are not independent of each other.
-    if accuracy <= 0.5 + 4 * ranks.std() / math.sqrt(n_pairs):
+    # Neighbouring pairs are not independent, so the standard error comes from whole stretches.
+    means = [stretch.mean() for stretch in np.array_split(ranks, min(n_pairs, N_STRETCHES))]
+    if accuracy <= 0.5 + 3.5 * np.std(means, ddof=1) / math.sqrt(len(means)):
         _warn(
             f"The fit is no better than chance: it ranks {accuracy:.1%} of true pairs above "
             f"shuffled ones, judged on {n_pairs} pairs. The data may be too short or lack the "

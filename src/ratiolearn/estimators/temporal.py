@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 from torch import Tensor, nn
 
 from ratiolearn.contrastive.critics import CriticName, component_critic
@@ -15,9 +16,12 @@ from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
 from ratiolearn.estimators.base import ContrastiveEstimator
 from ratiolearn.estimators.diagnostics import pair_logits, warn_if_collapsed, warn_if_too_easy
 from ratiolearn.estimators.inputs import check_count
-from ratiolearn.estimators.whitening import Array
+from ratiolearn.estimators.whitening import Array, subsample_rows
+from ratiolearn.metrics import correlations
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
+
+BURST_LAG, BURST_CORRELATION = 12, 0.05
 
 
 class TemporalICA(ContrastiveEstimator):
@@ -37,8 +41,9 @@ class TemporalICA(ContrastiveEstimator):
         Depth of the maxout encoder. 1 is linear ICA.
     lags : int or sequence of int
         A sample is paired with the samples this far before it. An integer k means 1 to k.
-    critic : {"auto", "loudness", "absolute", "logcosh", "learned"}
-        "absolute" is J eq 42, negated. "auto" is that under a paper's recipe, else "loudness".
+    critic : {"auto", "student", "loudness", "absolute", "logcosh", "learned"}
+        "absolute" is J eq 42, negated. "auto" is that under a paper's recipe. Otherwise it is
+        "loudness" if the data comes in bursts, and "student" if not.
     width : int, optional
         Units in each hidden layer.
     encoder : torch.nn.Module, optional
@@ -57,7 +62,7 @@ class TemporalICA(ContrastiveEstimator):
 
     Attributes
     ----------
-    n_components_ : int
+    n_components_, n_pairs_ : int
     loss_curve_, loss_steps_ : ndarray
         The mean training loss over stretches of steps, and the step at which each ends.
     held_out_curve_ : ndarray of shape (n_checkpoints, 2)
@@ -68,8 +73,8 @@ class TemporalICA(ContrastiveEstimator):
         The step whose state was kept.
     stability_ : ndarray of shape (n_components,)
         Mean absolute correlation with the matching component of the other restarts; NaN with one.
-    recipe_, engine_, model_
-        The recipe and the engine that were used, and the trained torch model, on the CPU.
+    recipe_, engine_, critic_, model_
+        The recipe, engine and critic that were used, and the trained torch model, on the CPU.
     """
 
     _starts_from_linear_ica = True
@@ -117,7 +122,8 @@ class TemporalICA(ContrastiveEstimator):
     def _model(self, pairs: Pairs, rng: np.random.Generator) -> RatioModel:
         name = self.critic
         if name == "auto":
-            name = "absolute" if self._follows_a_paper else "loudness"
+            name = "absolute" if self._follows_a_paper else _critic_for(pairs)
+        self.critic_ = name
         encoder = self._encoder(pairs, rng)
         return RatioModel(encoder, component_critic(name, self.n_components_, len(self.lags_), rng))
 
@@ -144,6 +150,21 @@ class TemporalICA(ContrastiveEstimator):
             total[rows] += logits
             count[rows] += 1
         return total / np.maximum(count, 1)
+
+
+def _critic_for(pairs: Pairs) -> CriticName:
+    """Model loudness if one big change foretells another, after a lone outlier's echo has died."""
+    rows = pairs.anchors[subsample_rows(len(pairs), 20_000)]
+    rows = rows[rows > BURST_LAG]
+    if len(rows) < 2:
+        return "student"
+    table = pairs.x.numpy()
+    now, earlier = (
+        rankdata(np.linalg.norm(table[t] - table[t - 1], axis=1))[:, None]
+        for t in (rows, rows - BURST_LAG)
+    )
+    threshold = max(BURST_CORRELATION, 3 / np.sqrt(len(rows)))
+    return "loudness" if correlations(now, earlier)[0, 0] > threshold else "student"
 
 
 def _check_lags(lags: Any) -> tuple[int, ...]:

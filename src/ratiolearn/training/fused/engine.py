@@ -8,7 +8,7 @@ import numpy as np
 from joblib import cpu_count
 from numpy.typing import NDArray
 
-from ratiolearn.contrastive.critics import ElementwiseCritic, LearnedCritic, LoudnessCritic
+from ratiolearn.contrastive.critics import ElementwiseCritic, LearnedCritic, StudentCritic
 from ratiolearn.contrastive.encoders import MaxoutEncoder
 from ratiolearn.contrastive.models import Model, SegmentModel
 from ratiolearn.contrastive.objectives import Objective
@@ -19,7 +19,7 @@ from ratiolearn.training.fused.ratio_pass import RatioPass
 from ratiolearn.training.fused.segment_pass import SegmentPass
 from ratiolearn.training.recipe import Recipe
 
-FUSED_PARTS = (MaxoutEncoder, ElementwiseCritic, LoudnessCritic, LearnedCritic, SegmentCritic)
+FUSED_PARTS = (MaxoutEncoder, ElementwiseCritic, StudentCritic, LearnedCritic, SegmentCritic)
 
 
 def why_not_fused(model: Model, objective: Objective) -> str | None:

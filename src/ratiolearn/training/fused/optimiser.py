@@ -124,7 +124,8 @@ def _adam(gradient: Floats, mean: Floats, variance: Floats, step: int, rate: flo
     # Without it the moments of a dead unit decay into subnormal numbers, which are slow.
     floor = single(1e-25)
     for i in range(len(gradient)):
-        mean[i] += single(1 - MOMENTUM) * (gradient[i] - mean[i]) + floor
+        moved = mean[i] + single(1 - MOMENTUM) * (gradient[i] - mean[i])
+        mean[i] = single(0) if abs(moved) < floor else moved
         variance[i] += single(1 - VARIANCE_MEMORY) * (gradient[i] ** 2 - variance[i]) + floor
         spread = np.sqrt(variance_scale * variance[i]) + single(EPSILON)
         gradient[i] = mean_scale * mean[i] / spread

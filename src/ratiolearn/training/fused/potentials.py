@@ -36,7 +36,7 @@ def _summed_over_shifts(logits: Floats, t: int) -> Any:
 
 @kernel
 def ridge(p: Floats, q: Floats, logits: Floats, n: int, d: int, smooth: bool, side: float) -> None:
-    """`ElementwiseCritic`, which is also the first part of `LoudnessCritic`."""
+    """`ElementwiseCritic`."""
     for k in range(len(logits)):
         for t in range(0, n, LANES):
             potential = fill(0)
@@ -77,22 +77,22 @@ def ridge_backward(
 
 @kernel
 def student(p: Floats, q: Floats, logits: Floats, n: int, weights: Floats, logs: Floats) -> None:
-    """The second part of `LoudnessCritic`. ``logs`` keeps the logarithms for the backward pass:
+    """`StudentCritic`. ``logs`` keeps the logarithms for the backward pass:
     d rows for the feature's marginal, d for the context's, and d for each shift."""
     d = weights.shape[1]
     for i in range(d):
         for t in range(0, n, LANES):
-            marginal = load(p, 3 * d + i, t)
+            marginal = load(p, d + i, t)
             store(logs, i, t, log1p(marginal * marginal))
         for t in range(0, n + len(logits) - 1, LANES):
-            marginal = load(q, 3 * d + i, t)
+            marginal = load(q, 2 * d + i, t)
             store(logs, d + i, t, log1p(marginal * marginal))
     for k in range(len(logits)):
         for t in range(0, n, LANES):
             potential = fill(0)
             for i in range(d):
-                residual = load(p, 2 * d + i, t) + load(q, d + i, t + k)
-                loudness = load(q, 2 * d + i, t + k)
+                residual = load(p, i, t) + load(q, i, t + k)
+                loudness = load(q, d + i, t + k)
                 joint = log1p(residual * residual + loudness * loudness)
                 store(logs, (2 + k) * d + i, t, joint)
                 potential += (
@@ -119,21 +119,21 @@ def student_backward(
     for i in range(d):
         joint_sum = feature_sum = context_sum = fill(0)
         for t in range(0, n, LANES):
-            error, marginal = _summed_over_shifts(logits, t), load(p, 3 * d + i, t)
+            error, marginal = _summed_over_shifts(logits, t), load(p, d + i, t)
             feature_sum += error * load(logs, i, t)
-            add_to(dp, 3 * d + i, t, weights[1, i] * error * _log_slope(marginal))
+            add_to(dp, d + i, t, weights[1, i] * error * _log_slope(marginal))
         for k in range(len(logits)):
             for t in range(0, n, LANES):
                 error = load(logits, k, t)
-                residual = load(p, 2 * d + i, t) + load(q, d + i, t + k)
-                loudness, marginal = load(q, 2 * d + i, t + k), load(q, 3 * d + i, t + k)
+                residual = load(p, i, t) + load(q, i, t + k)
+                loudness, marginal = load(q, d + i, t + k), load(q, 2 * d + i, t + k)
                 joint_sum -= error * load(logs, (2 + k) * d + i, t)
                 context_sum += error * load(logs, d + i, t + k)
                 slope = -2 * weights[0, i] * error / (1 + residual * residual + loudness * loudness)
-                add_to(dp, 2 * d + i, t, slope * residual)
-                add_to(dq, d + i, t + k, slope * residual)
-                add_to(dq, 2 * d + i, t + k, slope * loudness)
-                add_to(dq, 3 * d + i, t + k, weights[2, i] * error * _log_slope(marginal))
+                add_to(dp, i, t, slope * residual)
+                add_to(dq, i, t + k, slope * residual)
+                add_to(dq, d + i, t + k, slope * loudness)
+                add_to(dq, 2 * d + i, t + k, weights[2, i] * error * _log_slope(marginal))
         gradient[0, i], gradient[1, i] = total(joint_sum), total(feature_sum)
         gradient[2, i] = total(context_sum)
 
@@ -146,11 +146,11 @@ def _log_slope(x: Any) -> Any:
 
 @kernel
 def learned(p: Floats, q: Floats, logits: Floats, n: int, weights: Floats) -> None:
-    """`LearnedCritic`, with its weights flattened to one a row of p."""
+    """`LearnedCritic`. Its weights, read row by row, match the rows of p."""
     for k in range(len(logits)):
         for t in range(0, n, LANES):
             potential = fill(0)
-            for row, weight in enumerate(weights):
+            for row, weight in enumerate(weights.flat):
                 z = load(p, row, t) + load(q, row, t + k)
                 potential += weight * sqrt(1 + z * z)
             add_to(logits, k, t, potential)
@@ -167,7 +167,7 @@ def learned_backward(
     dq: Floats,
     gradient: Floats,
 ) -> None:
-    for row, weight in enumerate(weights):
+    for row, weight in enumerate(weights.flat):
         weight_sum = fill(0)
         for k in range(len(logits)):
             for t in range(0, n, LANES):
@@ -177,4 +177,4 @@ def learned_backward(
                 slope = weight * error * z / unit
                 add_to(dp, row, t, slope)
                 add_to(dq, row, t + k, slope)
-        gradient[row] = total(weight_sum)
+        gradient.flat[row] = total(weight_sum)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ratiolearn.contrastive.critics import ElementwiseCritic, LearnedCritic
 from ratiolearn.contrastive.models import RatioModel
@@ -42,30 +43,26 @@ class RatioPass:
         self._logits = buffer(1 + recipe.n_negatives, n)
         self._offset, self._offset_gradient = values["critic.offset"], gradients["critic.offset"]
 
-        shared, errors = (p.values, q.values, self._logits, n), (p.errors, q.errors)
-        critic = model.critic
-        terms: list[tuple] = []
+        critic, weights = model.critic, values.get("critic.weights")
+        own: tuple[Any, ...]
         if isinstance(critic, ElementwiseCritic):
-            terms += [
-                (potentials.ridge, potentials.ridge_backward, (d, critic.smooth, critic.sign), ())
-            ]
-        elif isinstance(critic, LearnedCritic):
-            weights, gradient = (
-                values["critic.weights"].ravel(),
-                gradients["critic.weights"].ravel(),
-            )
-            terms += [(potentials.learned, potentials.learned_backward, (weights,), (gradient,))]
+            forward, backward = potentials.ridge, potentials.ridge_backward
+            own, outputs = (d, critic.smooth, critic.sign), [p.errors, q.errors]
         else:
-            logs = buffer((3 + recipe.n_negatives) * d, n + recipe.n_negatives)
-            own, gradient = (values["critic.weights"], logs), gradients["critic.weights"]
-            terms += [(potentials.ridge, potentials.ridge_backward, (d, False, 1.0), ())]
-            terms += [(potentials.student, potentials.student_backward, own, (gradient,))]
-        self._forward = [p.forward, q.forward]
-        self._forward += [partial(kernel, *shared, *own) for kernel, _, own, _ in terms]
+            outputs = [p.errors, q.errors, gradients["critic.weights"]]
+            if isinstance(critic, LearnedCritic):
+                forward, backward, own = potentials.learned, potentials.learned_backward, (weights,)
+            else:
+                forward, backward = potentials.student, potentials.student_backward
+                own = weights, buffer((3 + recipe.n_negatives) * d, n + recipe.n_negatives)
+        inputs = p.values, q.values, self._logits, n, *own
+        self._forward: list[Callable[[], None]] = [p.forward, q.forward, partial(forward, *inputs)]
         self._backward: list[Callable[[], None]] = [
-            partial(back, *shared, *own, *errors, *out) for _, back, own, out in terms
+            partial(backward, *inputs, *outputs),
+            p.backward,
+            q.backward,
+            *(encoder.backward for encoder in self._encoders),
         ]
-        self._backward += [p.backward, q.backward, *(each.backward for each in self._encoders)]
 
     def __call__(self, rows: Rows, objective: Objective) -> float:
         for encoder in self._encoders:
