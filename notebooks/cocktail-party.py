@@ -178,8 +178,8 @@ assert mcc(sources, best_linear) >= mcc(sources, unspoiled)
 # in which a loud past widens the ridge: the log ratio of a bivariate Student $t$. We call it the
 # **loudness critic**.
 #
-# We now train PCL as published, and RPCL with the loudness critic. The encoder, the optimiser and
-# the number of steps are the same for both.
+# We now train PCL with its own objective and critic, and RPCL with the loudness critic. Both get
+# the package's encoder, start and optimiser, for the same number of steps.
 
 
 # %% tolerance=0.1
@@ -196,7 +196,7 @@ methods = {"FastICA": fastica, "PCL": pcl, "RPCL": rpcl}
 outputs = {name: method.transform(clean_recording) for name, method in methods.items()}
 scores = {name: mcc(sources, output) for name, output in outputs.items()}
 for name, score in scores.items():
-    print(f"{name:8} MCC {score:.2f}")
+    print(f"{name:8} MCC {score:.3f}")
 print(f"RPCL ran on the {rpcl.engine_} engine.")
 assert scores["RPCL"] > max(scores["FastICA"], scores["PCL"]) + 0.05
 assert scores["RPCL"] > 0.93 or n_layers > 2 or contamination > 0.1
@@ -246,7 +246,7 @@ glue_numbers(**{f"party_{name}": score for name, score in scores.items()})
 # :alt: Each method's output against the true voice; only RPCL's points form a thin line
 #
 # The voice that PCL recovers worst, against each method's output. The theorem promises a thin,
-# monotone curve. Any thickness is another speaker leaking in.
+# monotone curve. Thickness is another speaker leaking in, and a curve that turns back is a fold.
 # ```
 #
 # Listen to that same voice. The folded cell holds RPCL's other two.
@@ -277,7 +277,7 @@ for _ in range(n_parties):
 
 means = {key: np.mean(values) for key, values in results.items()}
 for objective, critic in combinations:
-    print(f"{objective:8} objective, {critic} critic: mean MCC {means[objective, critic]:.2f}")
+    print(f"{objective:8} objective, {critic} critic: mean MCC {means[objective, critic]:.3f}")
 assert means["gamma", "absolute"] > means["logistic", "absolute"] < means["logistic", "loudness"]
 assert means["gamma", "loudness"] > means["gamma", "absolute"]
 
@@ -286,7 +286,7 @@ figure, axis = plt.subplots(figsize=(TEXT_WIDTH, 2.6))
 names = [
     "FastICA",
     "logistic, ridge (PCL)",
-    "γ, ridge (RPCL as published)",
+    "γ, ridge (the paper's RPCL)",
     "logistic, loudness",
     "γ, loudness (our RPCL)",
 ]
@@ -309,7 +309,7 @@ glue_numbers(party_count=n_parties, **{f"party_{o}_{c}": means[o, c] for o, c in
 #
 # From PCL's {glue:text}`party_logistic_absolute:.2f`, the robust objective alone reaches
 # {glue:text}`party_gamma_absolute:.2f`, and both changes reach
-# {glue:text}`party_gamma_loudness:.2f`. The loudness critic alone does well too, at
+# {glue:text}`party_gamma_loudness:.3f`. The loudness critic alone does well too, at
 # {glue:text}`party_logistic_loudness:.2f`. That is no accident: it falls off only
 # logarithmically, so it is never very sure that an outlier's pair is shuffled. A critic can be
 # robust, just as an objective can.
