@@ -12,7 +12,7 @@ from sklearn.decomposition import FastICA
 from sklearn.pipeline import make_pipeline
 
 from benchmarks import tasks
-from benchmarks.tasks import SEEDS, Row, on_all_cores, spread
+from benchmarks.tasks import SEEDS, Row, on_all_cores
 from ratiolearn import TemporalICA
 from ratiolearn.estimators.whitening import gamma_whitening
 
@@ -60,7 +60,7 @@ def _solve(method: str, contamination: float, seed: int) -> tuple[float, float]:
 
 
 def table() -> Iterator[Row]:
-    seeds = SEEDS[:3]
+    seeds = SEEDS[:1]  # CEBRA takes minutes a fit
     calls = [
         (method, share, seed) for method in METHODS for share in CONTAMINATIONS for seed in seeds
     ]
@@ -68,7 +68,7 @@ def table() -> Iterator[Row]:
     for method, (clean, spoiled) in zip(METHODS, results, strict=True):
         yield {
             "Method": method,
-            "MCC, clean": spread(clean[:, 0]),
-            f"MCC, ε = {CONTAMINATIONS[1]}": spread(spoiled[:, 0]),
+            "MCC, clean": f"{clean[:, 0].mean():.3f}",
+            f"MCC, ε = {CONTAMINATIONS[1]}": f"{spoiled[:, 0].mean():.3f}",
             "Seconds": f"{np.median([clean[:, 1], spoiled[:, 1]]):.1f}",
         }
