@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 import time
 
@@ -89,6 +90,15 @@ def test_the_encoder_waits_out_the_head_start(problem, engine):
         assert not torch.equal(run.model.critic.feature_lines, start.model.critic.feature_lines)
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A process started in the background inherits an order to ignore Ctrl-C."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize(("engine", "n_runs"), [("torch", 1), ("fused", 1), ("fused", 3)])
 def test_ctrl_c_stops_an_endless_fit_and_its_threads(problem, engine, n_runs):
     train(runs_of(problem, [0]), Objective(), Recipe(1), engine=engine)
@@ -102,11 +112,11 @@ def test_ctrl_c_stops_an_endless_fit_and_its_threads(problem, engine, n_runs):
     presser = threading.Thread(target=press_once_training, daemon=True)
     presser.start()
     with pytest.raises(KeyboardInterrupt):
-        train(runs, Objective(), Recipe(1_000_000), engine=engine)
+        train(runs, Objective(), Recipe(100_000), engine=engine)
     for thread in set(threading.enumerate()) - before:
         thread.join(30)
         assert not thread.is_alive()
-    assert max(runs[0].losses) < 100_000
+    assert max(runs[0].losses) < 50_000
 
 
 @pytest.mark.parametrize("engine", ["torch", "fused"])
