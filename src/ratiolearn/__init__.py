@@ -1,9 +1,32 @@
 """Representation learning by robust density ratio estimation."""
 
-from ratiolearn.estimators.auxiliary import AuxiliaryICA
-from ratiolearn.estimators.information import mutual_information
-from ratiolearn.estimators.segment import SegmentICA
-from ratiolearn.estimators.subspace import ContrastiveSubspace
-from ratiolearn.estimators.temporal import TemporalICA
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ratiolearn.estimators.auxiliary import AuxiliaryICA
+    from ratiolearn.estimators.information import mutual_information
+    from ratiolearn.estimators.segment import SegmentICA
+    from ratiolearn.estimators.subspace import ContrastiveSubspace
+    from ratiolearn.estimators.temporal import TemporalICA
 
 __all__ = ["AuxiliaryICA", "ContrastiveSubspace", "SegmentICA", "TemporalICA", "mutual_information"]
+
+# Imported on first use, because torch takes seconds and `ratiolearn --help` must not.
+_MODULES = {
+    "AuxiliaryICA": "auxiliary",
+    "ContrastiveSubspace": "subspace",
+    "SegmentICA": "segment",
+    "TemporalICA": "temporal",
+    "mutual_information": "information",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ratiolearn' has no attribute {name!r}")
+    return getattr(import_module(f"ratiolearn.estimators.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -37,6 +37,15 @@ from ratiolearn.training.engines import EngineName
 FEWEST_PAIRS = 8
 # Degrees of freedom of the Student t by which `outlier_score` judges a sample on its own.
 MARGINAL_TAIL = 4.0
+
+
+class Prepared(NamedTuple):
+    """The restarts of a fit, ready to train, and the data that they come from."""
+
+    runs: list[Run]
+    objective: Objective
+    pairs: Pairs
+    values: NDArray
 
 
 class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -75,7 +84,8 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """Fit to (n_samples, n_channels) data, or to a list of such recordings of any lengths."""
         fitted = copy.copy(self)  # so that an error or Ctrl-C leaves an earlier fit whole
         with torch.inference_mode(False):
-            fitted._fit(X, y)
+            prepared = fitted._prepare(X, y)
+            fitted._finish(prepared, fitted._train(prepared.runs, prepared.objective))
         self.__dict__ = fitted.__dict__
         return self
 
@@ -108,9 +118,9 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         ends = np.cumsum([len(recording) for recording in recordings])
         return np.split(scores, ends[:-1]) if is_several(X) else scores
 
-    def _fit(self, X: Any, y: Any) -> None:
-        objective = Objective(self.objective, self.gamma)
+    def _prepare(self, X: Any, y: Any) -> Prepared:
         n_init = check_count(self.n_init, "n_init")
+        objective = Objective(self.objective, self.gamma)
         recordings = check_recordings(self, X, reset=True)
         values = joined(recordings)
         self.whitening_ = self._whitening(values)
@@ -128,12 +138,19 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             Run(self._start(training, rng, restart), training, held_out, rng)
             for restart, rng in enumerate(_generators(self.random_state, n_init))
         ]
+        return Prepared(runs, objective, pairs, values)
+
+    def _train(self, runs: Sequence[Run], objective: Objective) -> EngineName:
         progress = _is_watched() if self.progress is None else self.progress
-        self.engine_ = train(
+        return train(
             runs, objective, self.recipe_, engine=self.engine, device=self.device, progress=progress
         )
-        best, *others = sorted((run for run in runs if not run.diverged), key=lambda run: run.loss)
-        self._keep(best, [run.model for run in others], pairs, values)
+
+    def _finish(self, prepared: Prepared, engine: EngineName) -> None:
+        self.engine_ = engine
+        survivors = (run for run in prepared.runs if not run.diverged)
+        best, *others = sorted(survivors, key=lambda run: run.loss)
+        self._keep(best, [run.model for run in others], prepared.pairs, prepared.values)
 
     def _start(self, pairs: Pairs, rng: np.random.Generator, restart: int) -> Model:
         model = self._model(pairs, rng)
@@ -277,4 +294,4 @@ def _generators(random_state: Any, count: int) -> list[np.random.Generator]:
 
 
 def _is_watched() -> bool:
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+    return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")

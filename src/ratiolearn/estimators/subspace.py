@@ -15,7 +15,7 @@ from ratiolearn.contrastive.models import Model, RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.contrastive.view_critics import BilinearCritic, NetworkCritic
-from ratiolearn.estimators.base import copy_of_users_encoder
+from ratiolearn.estimators.base import Prepared, copy_of_users_encoder
 from ratiolearn.estimators.images import ImageShape, flat_rows, image_shape, pixel_scaling
 from ratiolearn.estimators.inputs import check_count, chunks, is_several, numeric_columns
 from ratiolearn.estimators.outputs import encode, fit_readout
@@ -128,9 +128,9 @@ class ContrastiveSubspace(PairedEstimator):
         features = [encode(encoder, self.context_whitening_(u[rows])) for rows in chunks(len(u))]
         return self.context_readout_(np.concatenate(features))
 
-    def _fit(self, X: Any, y: Any) -> None:
+    def _prepare(self, X: Any, y: Any) -> Prepared:
         self.image_shape_, self.context_image_shape_ = image_shape(X, "X"), image_shape(y, "U")
-        super()._fit(*self._flat_views(X, y))
+        return super()._prepare(*self._flat_views(X, y))
 
     def _fitted_pairs(self, X: Any, y: Any) -> tuple[Pairs, list[NDArray]]:
         check_is_fitted(self)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,8 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         Depth of the encoder and of the decoder.
     noise : float
         The decoder's standard deviation, in whitened units.
+    decay : bool
+        False keeps the learning rate constant, as S G.1 does.
     max_steps, learning_rate, random_state
     """
 
@@ -40,12 +43,14 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         noise: float = 0.1,
         max_steps: int = 20_000,
         learning_rate: float = 5e-3,
+        decay: bool = True,
         random_state: Any = 0,
     ) -> None:
         self.n_layers = n_layers
         self.noise = noise
         self.max_steps = max_steps
         self.learning_rate = learning_rate
+        self.decay = decay
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -57,6 +62,8 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         self.whitening_ = gamma_whitening(X)
         x, u = whitened_table(X, self.whitening_), torch.as_tensor(labels)
         recipe = Recipe(check_count(self.max_steps, "max_steps"), learning_rate=self.learning_rate)
+        if not self.decay:
+            recipe = replace(recipe, warmup_steps=0, decay_fraction=0.0)
         with torch.random.fork_rng([]), torch.enable_grad():
             seed_device(x.device, int(np.random.default_rng(self.random_state).integers(2**63)))
             model = _Networks(x.shape[1], len(segments), check_count(self.n_layers, "n_layers"))

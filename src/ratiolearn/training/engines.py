@@ -25,14 +25,9 @@ class Engine(Protocol):
         """Take a step on each of (n_steps, n_models, batch_size) rows; return the mean losses."""
 
 
-def choose_engine(
-    engine: EngineName, device: str | torch.device, model: Model, objective: Objective
-) -> tuple[EngineName, torch.device]:
-    """Resolve "auto": CUDA if there is a GPU, else the fused engine wherever it applies."""
-    if engine not in get_args(EngineName):
-        raise ValueError(f"engine must be one of {get_args(EngineName)}, not {engine!r}.")
+def resolve_device(device: str | torch.device) -> torch.device:
     if device == "auto":
-        device = "cuda" if engine != "fused" and torch.cuda.is_available() else "cpu"
+        device = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", str(device)):
         raise ValueError(f'device must be "auto", "cpu", "cuda" or "cuda:N", not {device!r}.')
     device = torch.device(device)
@@ -41,6 +36,16 @@ def choose_engine(
             f'device="{device}" was asked for, but torch {torch.__version__} finds '
             f'{torch.cuda.device_count()} CUDA devices. Use device="cpu" or "auto".'
         )
+    return device
+
+
+def choose_engine(
+    engine: EngineName, device: str | torch.device, model: Model, objective: Objective
+) -> tuple[EngineName, torch.device]:
+    """Resolve "auto": CUDA if there is a GPU, else the fused engine wherever it applies."""
+    if engine not in get_args(EngineName):
+        raise ValueError(f"engine must be one of {get_args(EngineName)}, not {engine!r}.")
+    device = resolve_device("cpu" if (engine, device) == ("fused", "auto") else device)
     obstacle = "it runs on the CPU" if device.type != "cpu" else why_not_fused(model, objective)
     if engine == "fused" and obstacle:
         raise ValueError(f'The fused engine cannot be used: {obstacle}. Use engine="torch".')

@@ -1,7 +1,7 @@
 """The training loop that every method shares."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -29,13 +29,15 @@ class Run:
     """A model to train in place, with its pairs and the generator that draws its batches.
 
     Runs that train together share one table of samples, and may have different anchors in it.
-    ``held_out`` may be empty. Training fills in the other fields; losses are keyed by step.
+    ``held_out`` may be empty. ``observer`` is told the number of steps taken, before the first and
+    after each chunk of them. Training fills in the other fields; losses are keyed by step.
     """
 
     model: Model
     pairs: Pairs
     held_out: Pairs
     rng: np.random.Generator
+    observer: Callable[[int], None] = lambda step: None
     losses: dict[int, float] = field(default_factory=dict)
     held_out_losses: dict[int, float] = field(default_factory=dict)
     kept_step: int = 0
@@ -83,6 +85,7 @@ def train(
             first = torch.as_tensor(run.rng.choice(run.pairs.anchors, 1024), device=device)
             run.model.to(device).eval().calibrate(*table.take(first))
             resume_training(run.model)
+            run.observer(0)
         stepper = start_engine(engine, [run.model for run in runs], table, recipe)
         bar.set_postfix_str("the first fit compiles its kernels" if engine == "fused" else "")
         chunks = _chunks(recipe)
@@ -93,6 +96,7 @@ def train(
             losses = stepper.run(rows, recipe.learning_rates(start, stop), current)
             for run, loss in zip(runs, losses, strict=True):
                 run.losses[stop] = float(loss)
+                run.observer(stop)
             if not np.isfinite(losses).any():
                 break
             if count % -(-len(chunks) // N_CHECKPOINTS) == 0 or stop == recipe.n_steps:

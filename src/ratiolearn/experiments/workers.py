@@ -1,0 +1,88 @@
+"""Places where jobs run: this process, local processes, or a Dask cluster.
+
+Each takes a function and jobs, and yields every job as it ends, with its value or its exception.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, TypeVar
+
+from loky import BrokenProcessPool, ProcessPoolExecutor
+from tqdm import tqdm
+
+Job = TypeVar("Job")
+
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+SCHEDULER_TIMEOUT_SECONDS = 10
+
+
+def in_this_process(work: Callable[[Job], Any], jobs: Sequence[Job]) -> Iterator[tuple[Job, Any]]:
+    for job in jobs:
+        try:
+            value = work(job)
+        except Exception as error:
+            value = error
+        yield job, value
+
+
+def in_processes(
+    work: Callable[[Job], Any], jobs: Sequence[Job], n_processes: int
+) -> Iterator[tuple[Job, Any]]:
+    """Each process is a pool of its own, so one that is killed takes only its own job with it."""
+    waiting = list(reversed(jobs))
+    idle = [_new_process() for _ in range(min(n_processes, len(jobs)))]
+    busy: dict[Future, tuple[Job, ProcessPoolExecutor]] = {}
+    try:
+        while waiting or busy:
+            while waiting and idle:
+                job, process = waiting.pop(), idle.pop()
+                busy[process.submit(work, job)] = job, process
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                job, process = busy.pop(future)
+                error = future.exception()
+                idle.append(_new_process() if isinstance(error, BrokenProcessPool) else process)
+                yield job, error or future.result()
+    finally:
+        for process in (*idle, *(process for _, process in busy.values())):
+            process.shutdown(kill_workers=True)
+
+
+def on_dask(
+    work: Callable[[Job], Any], jobs: Sequence[Job], address: str
+) -> Iterator[tuple[Job, Any]]:
+    """The scheduler gives the job of a lost worker to another, and fails one that kills several."""
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise ValueError('A scheduler needs Dask: pip install "ratiolearn[dask]".') from None
+
+    with Client(address, timeout=SCHEDULER_TIMEOUT_SECONDS, set_as_default=False) as client:
+        futures = {
+            client.submit(work, job, pure=False, priority=-k): job for k, job in enumerate(jobs)
+        }
+        for future in as_completed(futures, loop=client.loop):
+            value = future.exception() or future.result()
+            job = futures.pop(future)
+            # A result that is still held would be computed again if its worker were lost.
+            future.release()
+            yield job, value
+
+
+def _new_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+
+
+def _follow(parent: int) -> None:
+    """End this worker when its parent is killed, since nobody would record its result."""
+    # tqdm's own lock is a semaphore, whose leak Python reports when the worker is ended.
+    tqdm.set_lock(threading.RLock())
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
