@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ratiolearn.estimators.auxiliary import AuxiliaryICA
     from ratiolearn.estimators.information import mutual_information
+    from ratiolearn.estimators.saving import load
     from ratiolearn.estimators.segment import SegmentICA
     from ratiolearn.estimators.subspace import ContrastiveSubspace
     from ratiolearn.estimators.temporal import TemporalICA
 
-__all__ = ["AuxiliaryICA", "ContrastiveSubspace", "SegmentICA", "TemporalICA", "mutual_information"]
+__all__ = [
+    "AuxiliaryICA",
+    "ContrastiveSubspace",
+    "SegmentICA",
+    "TemporalICA",
+    "load",
+    "mutual_information",
+]
 
 # Imported on first use, because torch takes seconds and `ratiolearn --help` must not.
 _MODULES = {
@@ -18,6 +26,7 @@ _MODULES = {
     "ContrastiveSubspace": "subspace",
     "SegmentICA": "segment",
     "TemporalICA": "temporal",
+    "load": "saving",
     "mutual_information": "information",
 }
 

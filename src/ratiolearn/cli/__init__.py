@@ -1,24 +1,34 @@
 """The `ratiolearn` command. A command imports torch only when it runs, so that help is quick."""
 
 import argparse
+import shlex
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ratiolearn.cli import reproduce
+from ratiolearn.cli import reproduce, separate, transform
+from ratiolearn.cli.arguments import in_flags
 
 INTERRUPTED = 130
+EXAMPLES = """examples:
+  ratiolearn separate eeg.edf --out results
+  ratiolearn transform results/model.safetensors later.edf --out later.csv
+  ratiolearn reproduce --list
+
+`ratiolearn COMMAND --help` lists a command's options."""
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="ratiolearn",
         description="Nonlinear ICA by robust density ratio estimation.",
+        epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     top.add_argument("--version", action="version", version=f"ratiolearn {version('ratiolearn')}")
     commands = top.add_subparsers(title="commands", dest="command", required=True)
-    for module in (reproduce,):
+    for module in (separate, transform, reproduce):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
             help=module.SUMMARY,
@@ -34,11 +44,21 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
     options = parser().parse_args(arguments)
+    options.command_line = shlex.join(["ratiolearn", *arguments])
     try:
-        options.run(options)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.run(options)
     except (ValueError, OSError) as error:
-        sys.exit(f"ratiolearn: {error}")
+        sys.exit(f"ratiolearn: {in_flags(str(error))}")
+    except MemoryError:
+        sys.exit("ratiolearn: out of memory. Use fewer channels or a shorter recording.")
     except KeyboardInterrupt:
         print("\nratiolearn: interrupted.", file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"ratiolearn: warning: {in_flags(str(message))}", file=sys.stderr)

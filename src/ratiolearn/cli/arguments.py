@@ -1,9 +1,84 @@
 """Kinds of argument that several commands take."""
 
+import argparse
+import codecs
+import math
 from argparse import ArgumentTypeError
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ratiolearn.files.recording import ReadOptions
+
+OUTPUT_FORMATS = "csv", "npy", "wav", "edf"
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+# The estimators' messages name their Python parameters.
+FLAGS = {
+    "n_components=": "--components ",
+    "n_layers=": "--layers ",
+    "lags=[10]": "--lags 10,",
+    "stability_ with n_init > 1": "the stability",
+    "segment_length": "--segment-length",
+    "objective=": "--objective ",
+    "device=": "--device ",
+    "Is it transposed? Rows must be samples.": "If its rows are the channels, pass --transpose.",
+    "the pieces as a list": "the pieces as several files",
+}
+
+
+def in_flags(message: str) -> str:
+    for parameter, flag in FLAGS.items():
+        message = message.replace(parameter, flag)
+    return message
+
+
+def whole(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
 
 
 def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
     return int(text)
+
+
+def rate(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a positive number")
+    return float(text)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add("--gaps", action="store_true", help="treat rows with a missing value as gaps")
+    add("--sample-rate", type=rate, metavar="HZ", help="if the file lacks it, or has it wrong")
+    add("--transpose", action="store_true", help="the file's rows are its channels")
+    add("--encoding", type=_encoding, default="utf-8-sig", help="of text (UTF-8), such as utf-16")
+    add("--delimiter", type=_delimiter, metavar="CHAR", help='a character, "tab" or "space"')
+    add("--decimal", choices=(".", ","), metavar="MARK", help='"." or ","')
+    add("--header", type=whole, metavar="LINE", help="the line of the column names; 0 for none")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--variable", metavar="NAME", help="of a MAT or NPZ file")
+
+
+def read_options(options: argparse.Namespace) -> "ReadOptions":
+    from ratiolearn.files.recording import ReadOptions
+
+    return ReadOptions(**{each.name: getattr(options, each.name) for each in fields(ReadOptions)})
+
+
+def _encoding(text: str) -> str:
+    try:
+        name = codecs.lookup(text).name
+    except LookupError:
+        raise ArgumentTypeError(f"there is no encoding {text!r}") from None
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def _delimiter(text: str) -> str:
+    delimiter = DELIMITER_NAMES.get(text, text)
+    if len(delimiter) != 1:
+        raise ArgumentTypeError(f'{text!r} is not one character, "tab" or "space"')
+    return delimiter

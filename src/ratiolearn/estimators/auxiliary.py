@@ -67,6 +67,7 @@ class AuxiliaryICA(PairedEstimator):
         device: str = "auto",
         random_state: Any = 0,
         progress: bool | None = None,
+        gaps: bool = False,
     ) -> None:
         self.n_components = n_components
         self.objective = objective
@@ -84,6 +85,7 @@ class AuxiliaryICA(PairedEstimator):
         self.device = device
         self.random_state = random_state
         self.progress = progress
+        self.gaps = gaps
 
     def _model(self, pairs: Pairs, rng: np.random.Generator) -> RatioModel:
         assert pairs.u is not None

@@ -1,16 +1,18 @@
 """What all the estimators do alike: whiten, train restarts, keep the best, and read it out."""
 
 import copy
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
@@ -21,16 +23,20 @@ from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators import diagnostics
 from ratiolearn.estimators.defaults import LINEAR_TETHER, default_recipe, default_width
 from ratiolearn.estimators.inputs import (
+    Samples,
     check_count,
-    check_recordings,
     chunks,
     is_several,
-    joined,
+    read_samples,
+    recordings_in,
+    warn_if_not_channels,
     whitened_table,
 )
 from ratiolearn.estimators.linear_start import linear_start
+from ratiolearn.estimators.lists import TakesLists
 from ratiolearn.estimators.outputs import encode, fit_readout
 from ratiolearn.estimators.whitening import Array, Whitening, gamma_whitening, subsample_rows
+from ratiolearn.limits import check_size
 from ratiolearn.training import Recipe, Run, train
 from ratiolearn.training.engines import EngineName
 
@@ -48,7 +54,7 @@ class Prepared(NamedTuple):
     values: NDArray
 
 
-class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class ContrastiveEstimator(TakesLists):
     """A subclass says how pairs are made, which model tells them apart, and by what recipes."""
 
     n_components: int | None
@@ -64,13 +70,15 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     device: str
     random_state: Any
     progress: bool | None
+    gaps: bool
 
     _starts_from_linear_ica = False
     _outputs_magnitudes = False
+    _reads_y = False
     _longest_held_out_block = 500
 
-    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
-        """The true pairs in ``table``, which holds the whitened recordings end to end."""
+    def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
+        """The true pairs in ``table``, which holds the whitened samples."""
         raise NotImplementedError
 
     def _model(self, pairs: Pairs, rng: np.random.Generator) -> Model:
@@ -89,11 +97,12 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.__dict__ = fitted.__dict__
         return self
 
-    def transform(self, X: Any) -> Any:
-        """The (n_samples, n_components) components, or a list of them for a list of recordings."""
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted estimator to one file, for `ratiolearn.load`. It replaces ``path``."""
+        from ratiolearn.estimators.saving import save
+
         check_is_fitted(self)
-        outputs = [self._components(each) for each in check_recordings(self, X, reset=False)]
-        return outputs if is_several(X) else outputs[0]
+        save(self, Path(path))
 
     def score(self, X: Any, y: Any = None) -> float:
         """How often a true pair outscores a shuffled one: 0.5 is chance and 1 is perfect.
@@ -110,25 +119,40 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         Since −log p(x | u) = −r(x, u) − log p(x), it adds the surprise of the sample's pairs under
         the critic to that of the whitened sample under a heavy-tailed law.
         """
-        pairs, recordings = self._fitted_pairs(X, y)
+        pairs, samples = self._fitted_pairs(X, y)
         flat = pairs.x.flatten(1)
         radii = torch.linalg.vector_norm(flat, dim=1).double().numpy()
         scores = (MARGINAL_TAIL + flat.shape[1]) / 2 * np.log1p(radii**2 / MARGINAL_TAIL)
         scores -= self._sample_logits(pairs)
-        ends = np.cumsum([len(recording) for recording in recordings])
-        return np.split(scores, ends[:-1]) if is_several(X) else scores
+        return samples.spread(scores) if is_several(X) else samples.spread(scores)[0]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.gaps
+        return tags
+
+    def _samples(self, X: Any, y: Any, fit: bool) -> Samples:
+        parts = None if y is None or not self._reads_y else y if is_several(X) else [y]
+        return read_samples(self, X, parts, gaps=self.gaps, reset=fit)
 
     def _prepare(self, X: Any, y: Any) -> Prepared:
         n_init = check_count(self.n_init, "n_init")
         objective = Objective(self.objective, self.gamma)
-        recordings = check_recordings(self, X, reset=True)
-        values = joined(recordings)
+        shapes = [
+            shape for each in recordings_in(X) if len(shape := getattr(each, "shape", ())) == 2
+        ]
+        if shapes:
+            check_size(sum(n_samples for n_samples, _ in shapes), shapes[0][1])
+        samples = self._samples(X, y, fit=True)
+        values = samples.values
         self.whitening_ = self._whitening(values)
+        self._check_channels(recordings_in(X)[0], values[: samples.lengths[0]])
         self.n_components_ = self._choose_n_components()
-        pairs = self._pairs(whitened_table(values, self.whitening_), X, recordings, y, fit=True)
+        pairs = self._pairs(whitened_table(values, self.whitening_), samples, fit=True)
         if len(pairs) < FEWEST_PAIRS:
             raise ValueError(
-                f"Fitting needs at least {FEWEST_PAIRS} pairs, but the data gives {len(pairs)}."
+                f"Fitting needs at least {FEWEST_PAIRS} pairs, but data of shape {values.shape} "
+                f"gives {len(pairs)}."
             )
         self.n_pairs_ = len(pairs)
         self.recipe_ = self._choose_recipe(len(pairs))
@@ -173,11 +197,14 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         )
         self.stability_ = diagnostics.stability(components, rivals)
         judged = run.held_out if len(run.held_out) > 1 else run.pairs
-        ranks = diagnostics.scored_ranks(run.model, judged)
+        self.held_out_ranks_ = ranks = diagnostics.scored_ranks(run.model, judged)
         self.held_out_score_ = float(ranks.mean())
         diagnostics.warn_if_clipped(pairs.x)
         diagnostics.warn_if_at_chance(ranks)
         self._check_components(components)
+
+    def _check_channels(self, recording: Any, values: NDArray) -> None:
+        warn_if_not_channels(recording, values)
 
     def _check_components(self, components: Array) -> None:
         diagnostics.warn_if_collapsed(components)
@@ -243,18 +270,20 @@ class ContrastiveEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             return MaxoutEncoder(n_inputs, self.n_components_, self.n_layers, self._width, rng)
         return copy_of_users_encoder(self.encoder, pairs.x[:2], self.n_components_)
 
-    def _components(self, values: NDArray) -> Array:
-        components = np.empty((len(values), self.n_components_))
-        for rows in chunks(len(values)):
-            features = encode(self.model_.encoder, self.whitening_(values[rows]))
-            components[rows] = self.readout_(features)
-        return components
-
-    def _fitted_pairs(self, X: Any, y: Any) -> tuple[Pairs, list[NDArray]]:
+    def _components(self, X: Any) -> Array:
         check_is_fitted(self)
-        recordings = check_recordings(self, X, reset=False)
-        table = whitened_table(joined(recordings), self.whitening_)
-        return self._pairs(table, X, recordings, y, fit=False), recordings
+        samples = self._samples(X, None, fit=False)
+        components = np.empty((len(samples.values), self.n_components_))
+        for rows in chunks(len(components)):
+            features = encode(self.model_.encoder, self.whitening_(samples.values[rows]))
+            components[rows] = self.readout_(features)
+        return samples.spread(components)[0]
+
+    def _fitted_pairs(self, X: Any, y: Any) -> tuple[Pairs, Samples]:
+        check_is_fitted(self)
+        samples = self._samples(X, y, fit=False)
+        table = whitened_table(samples.values, self.whitening_)
+        return self._pairs(table, samples, fit=False), samples
 
     def _sample_logits(self, pairs: Pairs) -> Array:
         """For each row of the table, the logit of the pair that it is in."""

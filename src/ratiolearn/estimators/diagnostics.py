@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from ratiolearn.contrastive.models import Model
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.inputs import chunks
-from ratiolearn.estimators.outputs import GROSS_SPIKE, trimmed, trimmed_correlations
+from ratiolearn.estimators.outputs import GROSS_SPIKE, trimmed
 from ratiolearn.estimators.whitening import Array
-from ratiolearn.metrics import match_components
+from ratiolearn.metrics import correlations, match_components
 from ratiolearn.training.held_out import pair_ranks, shuffled_batches
 
 N_RIVALS = 16
@@ -50,11 +51,19 @@ def stability(components: Array, others: Sequence[Array]) -> Array:
     return np.mean([np.abs(match.correlations) for match in matches], axis=0)
 
 
+def standard_error(ranks: Array) -> float:
+    """Of their mean. Neighbouring pairs are not independent, so it comes from whole stretches."""
+    means = [stretch.mean() for stretch in np.array_split(ranks, min(len(ranks), N_STRETCHES))]
+    return float(np.std(means, ddof=1)) / math.sqrt(len(means))
+
+
+def is_at_chance(ranks: Array) -> bool:
+    return bool(ranks.mean() <= 0.5 + 3.5 * standard_error(ranks))
+
+
 def warn_if_at_chance(ranks: Array) -> None:
     accuracy, n_pairs = ranks.mean(), len(ranks)
-    # Neighbouring pairs are not independent, so the standard error comes from whole stretches.
-    means = [stretch.mean() for stretch in np.array_split(ranks, min(n_pairs, N_STRETCHES))]
-    if accuracy <= 0.5 + 3.5 * np.std(means, ddof=1) / math.sqrt(len(means)):
+    if is_at_chance(ranks):
         _warn(
             f"The fit is no better than chance: it ranks {accuracy:.1%} of true pairs above "
             f"shuffled ones, judged on {n_pairs} pairs. The data may be too short or lack the "
@@ -82,7 +91,9 @@ def warn_if_too_easy(accuracy: float) -> None:
 
 
 def warn_if_collapsed(components: Array) -> None:
-    if np.linalg.eigvalsh(trimmed_correlations(components, components))[0] < COLLAPSED_EIGENVALUE:
+    # By rank, because distinct components of a heartbeat or a blink all peak together.
+    ranks = rankdata(components, axis=0)
+    if np.linalg.eigvalsh(correlations(ranks, ranks))[0] < COLLAPSED_EIGENVALUE:
         _warn(
             "The fit has collapsed: a component is constant or nearly a combination of the "
             "others. Try fewer components, fewer layers or more restarts."

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ratiolearn.estimators.inputs import plain
 from ratiolearn.estimators.whitening import LARGEST_OUTPUT, Array, Whitening, subsample_rows
 
 ImageShape = tuple[int, ...] | None
@@ -44,7 +45,7 @@ def flat_rows(view: Any, expected: ImageShape, name: str) -> Any:
     found = image_shape(view, name)
     if found != expected and view is not None:
         raise ValueError(f"{name} is {_describe(found)}, but was {_describe(expected)} in fit.")
-    return view if found is None else np.asarray(view).reshape(len(view), math.prod(found))
+    return view if found is None else np.asarray(plain(view)).reshape(len(view), math.prod(found))
 
 
 def _describe(shape: ImageShape) -> str:

@@ -1,10 +1,13 @@
 """Checking what the user hands in, and turning it into the tables that training reads."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
@@ -12,10 +15,40 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 from torch import Tensor
 
-from ratiolearn.estimators.whitening import Whitening
+from ratiolearn.columns import role
+from ratiolearn.estimators.whitening import Array, Whitening
 
 CHUNK_ROWS = 4096
 FLOATS = [np.float64, np.float32]
+GAPS_HINT = "Mend it, or pass gaps=True to treat such rows as gaps."
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows of some recordings end to end, less their gaps.
+
+    ``lengths`` count all the rows of each recording. ``kept`` marks those that are in ``values``
+    and in ``y``, which holds what goes with each sample.
+    """
+
+    values: NDArray
+    y: NDArray | None
+    lengths: list[int]
+    kept: NDArray[np.bool_]
+
+    @property
+    def stretches(self) -> list[int]:
+        """The lengths of the runs of samples that no gap or end of a recording interrupts."""
+        is_start = np.r_[True, ~self.kept[:-1]]
+        is_start[np.cumsum(self.lengths[:-1], dtype=int)] = True
+        return np.diff(np.flatnonzero(is_start[self.kept]), append=len(self.values)).tolist()
+
+    def spread(self, results: Array) -> list[Array]:
+        """For each recording, a result for each of its rows, with NaN in the gaps."""
+        if not self.kept.all():
+            results, some = np.full((len(self.kept), *results.shape[1:]), np.nan), results
+            results[self.kept] = some
+        return np.split(results, np.cumsum(self.lengths[:-1], dtype=int))
 
 
 def is_several(X: Any) -> bool:
@@ -23,42 +56,101 @@ def is_several(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and np.ndim(X[0]) == 2
 
 
-def check_recordings(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[NDArray]:
-    """X as a list of finite (n_samples, n_channels) arrays with the same channels."""
-    if not is_several(X):
-        return [validate_data(estimator, X, reset=reset, dtype=FLOATS)]
-    recordings = []
-    for k, recording in enumerate(X):
+def recordings_in(X: Any) -> list[Any]:
+    return list(X) if is_several(X) else [X]
+
+
+def read_samples(
+    estimator: BaseEstimator, X: Any, y: Sequence[Any] | None, *, gaps: bool, reset: bool
+) -> Samples:
+    """``y`` has a part for each recording of X. With ``gaps``, a missing value drops its row."""
+    recordings, kept = [], []
+    for k, recording in enumerate(recordings_in(X)):
         try:
-            recordings.append(
-                validate_data(estimator, recording, reset=reset and k == 0, dtype=FLOATS)
+            values = validate_data(
+                estimator,
+                _numeric(recording),
+                reset=reset and k == 0,
+                dtype=FLOATS,
+                ensure_all_finite=False,
             )
+            kept.append(present_rows(values, recording, "X", gaps))
         except ValueError as error:
+            if not is_several(X):
+                raise
             raise ValueError(f"Recording {k}: {error}") from error
-    return recordings
+        recordings.append(values)
+    lengths, is_kept, joined_y = [len(each) for each in recordings], joined(kept), None
+    if y is not None:
+        parts = [np.asarray(plain(part)) for part in y]
+        given = [len(part) if part.ndim else 0 for part in parts]
+        if given != lengths:
+            raise ValueError(
+                "The second argument must have a row for each sample, in one array for each "
+                f"recording: expected lengths {lengths[:10]}, got {given[:10]}."
+            )
+        is_kept &= joined([present_rows(*part, "y", gaps) for part in zip(parts, y, strict=True)])
+        joined_y = joined(parts)[is_kept]
+    if not is_kept.any():
+        raise ValueError("Every row has a NaN or infinity. Is a whole column missing?")
+    values = joined(recordings)
+    return Samples(values if is_kept.all() else values[is_kept], joined_y, lengths, is_kept)
 
 
-def per_recording(y: Any, X: Any, recordings: Sequence[NDArray], name: str) -> list[NDArray]:
-    """What goes with each sample of X, as one array for each of its recordings."""
-    if y is None:
+def present_rows(values: NDArray, given: Any, name: str, gaps: bool) -> NDArray[np.bool_]:
+    """The rows without a missing value. Unless ``gaps`` allows others, the first is an error."""
+    table = values.reshape(len(values), -1)
+    is_missing = ~np.isfinite(table) if table.dtype.kind == "f" else pd.isna(table)
+    is_gap = is_missing.any(axis=1)
+    if is_gap.any() and not gaps:
+        row = int(is_gap.argmax())
+        column = int(is_missing[row].argmax())
+        what = "NaN" if pd.isna(table[row, column]) else "infinity"
+        label = repr(given.columns[column]) if hasattr(given, "columns") else column
         raise ValueError(
-            f"This estimator requires y to be passed, but the target y is None: {name}."
+            f"{name} contains {what} at row {row}, column {label} (counting from 0), and has "
+            f"{is_gap.sum()} such row(s) in all. {GAPS_HINT}"
         )
-    parts = [np.asarray(part) for part in (y if is_several(X) else [y])]
-    lengths = [len(part) if part.ndim else 0 for part in parts]
-    expected = [len(recording) for recording in recordings]
-    if lengths != expected:
-        raise ValueError(
-            f"{name.capitalize()} must have a row for each sample, in one array for each "
-            f"recording: expected lengths {expected[:10]}, got {lengths[:10]}."
-        )
-    return parts
+    return ~is_gap
 
 
-def numeric_columns(part: NDArray) -> NDArray:
-    """(n,) or (n, k) numbers of any type as finite (n, k) floats."""
+def warn_if_not_channels(recording: Any, values: NDArray) -> None:
+    """A clock is the most predictable column there is, so it would be the first component."""
+    names = [str(name) for name in getattr(recording, "columns", ())]
+    head = values[: 4 * CHUNK_ROWS]
+    for k in range(head.shape[1]):
+        name = names[k] if names else str(k)
+        kind = role(name, pd.Series(head[:, k]), has_labels=bool(names))
+        if kind in ("time", "index", "label"):
+            warnings.warn(
+                f"Column {name} looks like {'an' if kind == 'index' else 'a'} {kind} column, and "
+                "is being unmixed as a channel. Drop it if it is not one.",
+                stacklevel=4,
+            )
+
+
+def plain(data: Any) -> Any:
+    """A tensor of any type, device and history as an array. Anything else is left as it is."""
+    if not isinstance(data, Tensor):
+        return data
+    data = data.detach().cpu()
+    return (data.float() if data.dtype == torch.bfloat16 else data).numpy()
+
+
+def _numeric(recording: Any) -> Any:
+    if isinstance(recording, np.ma.MaskedArray):
+        return recording.astype(np.float64).filled(np.nan)
+    if isinstance(recording, pd.DataFrame):
+        types = recording.infer_objects().dtypes
+        if others := [name for name, dtype in types.items() if dtype.kind not in "biufc"]:
+            raise ValueError(f"The column(s) {others} do not hold numbers. Drop them.")
+    return plain(recording)
+
+
+def numeric_columns(part: NDArray, *, finite: bool = True) -> NDArray:
+    """(n,) or (n, k) numbers of any type as (n, k) floats."""
     columns = part[:, None] if part.ndim == 1 else part
-    return check_array(columns, dtype=np.float64, input_name="y")
+    return check_array(columns, dtype=np.float64, input_name="y", ensure_all_finite=finite)
 
 
 def check_count(value: Any, name: str) -> int:

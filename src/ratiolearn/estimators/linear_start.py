@@ -6,8 +6,9 @@ leave open.
 """
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.stats import ortho_group
+from threadpoolctl import threadpool_limits
 
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.whitening import Array, subsample_rows
@@ -18,6 +19,7 @@ LARGEST_CHANGE = 5.0
 N_BLOCKS = 40
 TAIL = 4.0
 MAX_ITERATIONS = 150
+MANY_CHANNELS = 128
 
 
 def linear_start(pairs: Pairs, rng: np.random.Generator | None = None) -> Array:
@@ -75,8 +77,10 @@ def _maximise_likelihood(change: Array, past: Array) -> Array:
     start = np.concatenate([np.eye(d).ravel(), np.zeros(d)])
     options = {"maxiter": MAX_ITERATIONS}
     # A perfectly predictable signal, such as a square wave, has no finite maximum.
-    bounds = [(-100, 100)] * len(start)
-    best = minimize(
-        loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    )
+    bounds = Bounds(-100, 100)
+    # NumPy and SciPy each bring a BLAS, and the idle threads of one spin while the other works.
+    with threadpool_limits(1 if d < MANY_CHANNELS else None, "blas"):
+        best = minimize(
+            loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
     return best.x[:-d].reshape(d, d)

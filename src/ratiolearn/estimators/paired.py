@@ -8,39 +8,53 @@ from torch import Tensor
 
 from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
 from ratiolearn.estimators.base import ContrastiveEstimator
-from ratiolearn.estimators.inputs import joined, numeric_columns, per_recording, whitened_table
+from ratiolearn.estimators.inputs import Samples, numeric_columns, recordings_in, whitened_table
 from ratiolearn.estimators.whitening import Whitening, gamma_whitening
 
 
 class PairedEstimator(ContrastiveEstimator):
     """Pairs each sample with its row of u, which comes as ``y`` and has its own whitening."""
 
+    _reads_y = True
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
 
-    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
-        parts = per_recording(y, X, recordings, "the auxiliary variable")
-        u = joined([numeric_columns(part) for part in parts])
+    def _samples(self, X: Any, y: Any, fit: bool) -> Samples:
+        if fit:
+            self.context_names_ = _column_names(y)
+        elif y is not None:
+            self._check_context_names(y)
+        return super()._samples(X, y, fit)
+
+    def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
+        if samples.y is None:
+            raise ValueError(
+                "This estimator requires y to be passed, but the target y is None: the auxiliary "
+                "variable."
+            )
+        u = numeric_columns(samples.y)
         if fit:
             if (u == u[0]).all():
                 raise ValueError("The auxiliary variable is constant, so it says nothing of X.")
             self.context_whitening_ = self._context_whitening(u)
-            self.context_names_ = _column_names(y)
-        self._check_context_columns(u, y)
+        self._check_context_width(u)
         return aligned_pairs(table, whitened_table(u, self.context_whitening_))
 
     def _context_whitening(self, u: NDArray) -> Whitening:
         return gamma_whitening(u)
 
-    def _check_context_columns(self, u: NDArray, given: Any) -> None:
+    def _check_context_names(self, given: Any) -> None:
         names = _column_names(given)
         if names and self.context_names_ and names != self.context_names_:
             raise ValueError(
                 f"The auxiliary variable has the columns {names}, but had {self.context_names_} "
                 "in fit."
             )
+
+    def _check_context_width(self, u: NDArray) -> None:
         if u.shape[1] != len(self.context_whitening_.mean):
             raise ValueError(
                 f"The auxiliary variable has {u.shape[1]} columns, but had "
@@ -49,4 +63,4 @@ class PairedEstimator(ContrastiveEstimator):
 
 
 def _column_names(u: Any) -> list[str]:
-    return [str(name) for name in getattr(u, "columns", ())]
+    return [str(name) for name in getattr(recordings_in(u)[0], "columns", ())]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils import column_or_1d
 from torch import Tensor, nn
 
 from ratiolearn.contrastive.models import SegmentModel
@@ -13,7 +13,7 @@ from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
 from ratiolearn.contrastive.segment_critic import SegmentCritic
 from ratiolearn.estimators.base import ContrastiveEstimator
-from ratiolearn.estimators.inputs import check_count, joined, per_recording
+from ratiolearn.estimators.inputs import Samples, check_count
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
 
@@ -42,7 +42,7 @@ class SegmentICA(ContrastiveEstimator):
     distinct labels.
     """
 
-    _outputs_magnitudes = True
+    _outputs_magnitudes = _reads_y = True
     _longest_held_out_block = 8
 
     def __init__(
@@ -62,6 +62,7 @@ class SegmentICA(ContrastiveEstimator):
         device: str = "auto",
         random_state: Any = 0,
         progress: bool | None = None,
+        gaps: bool = False,
     ) -> None:
         self.n_components = n_components
         self.segment_length = segment_length
@@ -77,16 +78,16 @@ class SegmentICA(ContrastiveEstimator):
         self.device = device
         self.random_state = random_state
         self.progress = progress
+        self.gaps = gaps
 
-    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
-        lengths = [len(recording) for recording in recordings]
+    def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
         if fit:
-            self.cut_lengths_ = lengths if y is None else None
-        if y is not None:
-            labels = column_or_1d(joined(per_recording(y, X, recordings, "the segment labels")))
-            assert_all_finite(labels, input_name="y")
-        elif lengths == self.cut_lengths_:
-            labels = _cut(lengths, check_count(self.segment_length, "segment_length"))
+            self.cut_lengths_ = samples.lengths if samples.y is None else None
+        if samples.y is not None:
+            labels = column_or_1d(samples.y)
+        elif samples.lengths == self.cut_lengths_:
+            segment_length = check_count(self.segment_length, "segment_length")
+            labels = _cut(samples.lengths, segment_length)[samples.kept]
         else:
             raise ValueError(
                 "The model knows only the segments that it was fitted on. Pass each sample's "

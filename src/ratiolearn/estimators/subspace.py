@@ -15,9 +15,17 @@ from ratiolearn.contrastive.models import Model, RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.contrastive.view_critics import BilinearCritic, NetworkCritic
-from ratiolearn.estimators.base import Prepared, copy_of_users_encoder
+from ratiolearn.estimators.base import copy_of_users_encoder
 from ratiolearn.estimators.images import ImageShape, flat_rows, image_shape, pixel_scaling
-from ratiolearn.estimators.inputs import check_count, chunks, is_several, numeric_columns
+from ratiolearn.estimators.inputs import (
+    Samples,
+    check_count,
+    chunks,
+    is_several,
+    numeric_columns,
+    plain,
+    present_rows,
+)
 from ratiolearn.estimators.outputs import encode, fit_readout
 from ratiolearn.estimators.paired import PairedEstimator
 from ratiolearn.estimators.whitening import Array, Whitening
@@ -92,6 +100,7 @@ class ContrastiveSubspace(PairedEstimator):
         device: str = "auto",
         random_state: Any = 0,
         progress: bool | None = None,
+        gaps: bool = False,
     ) -> None:
         self.n_components = n_components
         self.objective = objective
@@ -111,33 +120,30 @@ class ContrastiveSubspace(PairedEstimator):
         self.device = device
         self.random_state = random_state
         self.progress = progress
-
-    def transform(self, X: Any) -> Any:
-        """The (n_samples, n_components) features of X, standardised on the training data."""
-        check_is_fitted(self)
-        return super().transform(flat_rows(X, self.image_shape_, "X"))
+        self.gaps = gaps
 
     def transform_auxiliary(self, U: Any) -> Any:
         """The (n_samples, n_context_components) features of U, or a list of them for a list."""
         check_is_fitted(self)
         if is_several(U):
-            return [self.transform_auxiliary(np.asarray(part)) for part in U]
-        u = numeric_columns(np.asarray(flat_rows(U, self.context_image_shape_, "U")))
-        self._check_context_columns(u, U)
-        encoder = _context_encoder(self.model_)
-        features = [encode(encoder, self.context_whitening_(u[rows])) for rows in chunks(len(u))]
-        return self.context_readout_(np.concatenate(features))
+            return [self.transform_auxiliary(part) for part in U]
+        self._check_context_names(U)
+        rows = np.asarray(plain(flat_rows(U, self.context_image_shape_, "U")))
+        u = numeric_columns(rows, finite=False)
+        self._check_context_width(u)
+        kept = present_rows(u, U, "U", self.gaps)
+        encoder, white = _context_encoder(self.model_), self.context_whitening_
+        features = [encode(encoder, white(np.nan_to_num(u[rows]))) for rows in chunks(len(u))]
+        return np.where(kept[:, None], self.context_readout_(np.concatenate(features)), np.nan)
 
-    def _prepare(self, X: Any, y: Any) -> Prepared:
-        self.image_shape_, self.context_image_shape_ = image_shape(X, "X"), image_shape(y, "U")
-        return super()._prepare(*self._flat_views(X, y))
+    def _samples(self, X: Any, y: Any, fit: bool) -> Samples:
+        if fit:
+            self.image_shape_, self.context_image_shape_ = image_shape(X, "X"), image_shape(y, "U")
+        X, y = flat_rows(X, self.image_shape_, "X"), flat_rows(y, self.context_image_shape_, "U")
+        return super()._samples(X, y, fit)
 
-    def _fitted_pairs(self, X: Any, y: Any) -> tuple[Pairs, list[NDArray]]:
-        check_is_fitted(self)
-        return super()._fitted_pairs(*self._flat_views(X, y))
-
-    def _flat_views(self, X: Any, y: Any) -> tuple[Any, Any]:
-        return flat_rows(X, self.image_shape_, "X"), flat_rows(y, self.context_image_shape_, "U")
+    def _check_channels(self, recording: Any, values: NDArray) -> None:
+        """A view may hold any numbers, times and categories among them."""
 
     def _whitening(self, values: NDArray) -> Whitening:
         return pixel_scaling(values) if self.image_shape_ else super()._whitening(values)

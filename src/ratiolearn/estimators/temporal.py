@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 from torch import Tensor, nn
 
@@ -15,7 +14,7 @@ from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
 from ratiolearn.estimators.base import ContrastiveEstimator
 from ratiolearn.estimators.diagnostics import pair_logits, warn_if_collapsed, warn_if_too_easy
-from ratiolearn.estimators.inputs import check_count
+from ratiolearn.estimators.inputs import Samples, check_count
 from ratiolearn.estimators.whitening import Array, subsample_rows
 from ratiolearn.metrics import correlations
 from ratiolearn.training.engines import EngineName
@@ -59,6 +58,9 @@ class TemporalICA(ContrastiveEstimator):
     random_state : int, numpy.random.Generator or None
     progress : bool, optional
         Show a progress bar. By default it shows in a terminal or a notebook.
+    gaps : bool
+        Take a row with NaN or infinity for a gap that no pair crosses, and give NaN for it.
+        Otherwise such a row is an error.
 
     Attributes
     ----------
@@ -69,6 +71,8 @@ class TemporalICA(ContrastiveEstimator):
         Steps, and the loss on held-out pairs at each.
     held_out_score_ : float
         `score` on the held-out pairs, or on the training pairs if the recipe holds none out.
+    held_out_ranks_ : ndarray
+        The share of shuffled pairs that each of those pairs outscores, in time order.
     n_steps_ : int
         The step whose state was kept.
     stability_ : ndarray of shape (n_components,)
@@ -97,6 +101,7 @@ class TemporalICA(ContrastiveEstimator):
         device: str = "auto",
         random_state: Any = 0,
         progress: bool | None = None,
+        gaps: bool = False,
     ) -> None:
         self.n_components = n_components
         self.objective = objective
@@ -113,11 +118,12 @@ class TemporalICA(ContrastiveEstimator):
         self.device = device
         self.random_state = random_state
         self.progress = progress
+        self.gaps = gaps
 
-    def _pairs(self, table: Tensor, X: Any, recordings: list[NDArray], y: Any, fit: bool) -> Pairs:
+    def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
         if fit:
             self.lags_ = _check_lags(self.lags)
-        return lagged_pairs(table, self.lags_, [len(recording) for recording in recordings])
+        return lagged_pairs(table, self.lags_, samples.stretches)
 
     def _model(self, pairs: Pairs, rng: np.random.Generator) -> RatioModel:
         name = self.critic

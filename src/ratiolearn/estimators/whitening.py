@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-LARGEST_SAMPLE = 50_000
+LARGEST_SAMPLE = 25_000
 # Whitened values stop here, so that one absurd spike cannot overflow float32 in a network.
 LARGEST_OUTPUT = 1e4
 # Relative variance below which a direction is only floating-point error.
 RANK_TOLERANCE = 1e-10
+# Above this a direction is never put down to rounding: a channel may truly have few levels.
+LARGEST_ROUNDING = 1e-3
 COLLAPSED_VARIANCE = 1e-8
 # When more than this share of the rows is far out, they are the signal and the fit has found the
 # noise floor of the pauses.
@@ -36,8 +38,8 @@ def gamma_whitening(values: NDArray, gamma: float | None = None) -> Whitening:
     whitening. The default is 0.1 up to 10 channels and falls as 1 / n_channels beyond, because d²
     grows with the dimension and a fixed γ would leave all the weight on a few rows.
 
-    Constant and linearly dependent channels lower the rank of the result. Long data is fitted on
-    a fixed subsample of 50,000 rows.
+    Constant and linearly dependent channels lower the rank of the result, also where the
+    dependence is blurred by rounding. Long data is fitted on a fixed subsample of 25,000 rows.
     """
     if gamma is not None and not 0 <= gamma < np.inf:
         raise ValueError(f"gamma must be a finite number of at least 0, not {gamma!r}.")
@@ -78,7 +80,10 @@ def _winsorised_whitening(sample: Array) -> Whitening:
     standard -= centre
     standard *= (limit / np.maximum(radii, limit))[:, None]
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    kept = variances > RANK_TOLERANCE * variances[-1]
+    steps = np.array([_rounding_step(column) for column in sample.T])
+    rounding = np.square(steps / scales) @ np.square(axes) / 12
+    floor = np.minimum(2 * rounding, LARGEST_ROUNDING * variances.mean())
+    kept = variances > np.maximum(floor, RANK_TOLERANCE * variances[-1])
     axes = axes[:, kept][:, ::-1]
     axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     matrix = axes.T / np.sqrt(variances[kept][::-1, None]) / scales
@@ -89,6 +94,20 @@ def _typical_size(values: Array) -> float:
     """The median of the non-zero magnitudes; infinite if there are none, which mutes a channel."""
     magnitudes = np.abs(values[values != 0])
     return float(np.median(magnitudes)) if len(magnitudes) else np.inf
+
+
+def _rounding_step(column: Array) -> float:
+    """The spacing of the grid that the values lie on, or 0 if none shows.
+
+    Only the larger half count, since rounding to significant digits is coarsest there.
+    """
+    sizes = np.unique(np.abs(column))
+    larger = np.unique(column[np.abs(column) >= sizes[len(sizes) // 2]])
+    gaps = np.diff(larger)
+    if len(gaps) < 5:
+        return 0.0
+    smallest = np.partition(gaps, 4)[:5]
+    return float(smallest.min()) if smallest.max() < 1.01 * smallest.min() else 0.0
 
 
 def _minimise_divergence(sample: Array, gamma: float) -> tuple[Array, Array] | None:

@@ -35,7 +35,7 @@ def temporal(
     n_sources: int = 10,
     generator: Callable[..., datasets.Contaminated] = datasets.autoregressive_sources,
 ) -> Mixture:
-    """J section 5.1.1. One seed has the same mixing and test data at any length or contamination."""
+    """J section 5.1.1. A seed has one mixing and test set at any length or contamination."""
     rng = np.random.default_rng(seed)
     mixing = datasets.random_mixing(n_sources, n_layers, random_state=rng)
     test = generator(N_TEST, n_sources, random_state=rng).values

@@ -1,0 +1,91 @@
+"""`ratiolearn separate`: its options. The work is in `ratiolearn.cli.separating`."""
+
+import argparse
+from pathlib import Path
+
+from ratiolearn.cli.arguments import OUTPUT_FORMATS, add_reading_arguments, count, whole
+from ratiolearn.cli.outputs import check_outputs
+
+SUMMARY = "Unmix recordings into components, a saved model and a report."
+EXAMPLES = """examples:
+  ratiolearn separate eeg.edf --out results
+  ratiolearn separate day1.csv day2.csv --out results --drop ECG --components 10
+  ratiolearn separate party.wav --out voices --format wav --layers 2
+  ratiolearn separate trials.xlsx --out results --segments condition
+
+It reads CSV, TSV and other text, xlsx, NPY, NPZ, MAT and WAV; with MNE, also EDF, BDF, FIF
+and EEGLAB. Open report.html first: it says whether to trust the result."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="recordings of the same channels")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
+    add("--format", choices=OUTPUT_FORMATS, default="csv", help="of the components (csv)")
+    add("--force", action="store_true", help="replace earlier results")
+
+    add = parser.add_argument_group(
+        "columns", "by name, or by position from 1; several as Fp1,Fp2 or 2-9"
+    ).add_argument
+    several = {"action": "append", "default": [], "metavar": "LIST"}
+    add("--columns", **several, help="the channels (by default, all that look like one)")  # type: ignore[arg-type]
+    add("--drop", **several, help="columns to leave out")  # type: ignore[arg-type]
+    add("--segments", metavar="NAME", help="the column of segment labels")
+    add("--auxiliary", **several, help="the columns of auxiliary variables")  # type: ignore[arg-type]
+
+    add = parser.add_argument_group("the model").add_argument
+    add(
+        "--method",
+        choices=("temporal", "segment", "auxiliary"),
+        help="what gives the sources away (temporal, unless another's option is given)",
+    )
+    add("--objective", choices=("gamma", "logistic", "dv", "nwj", "infonce"), default="gamma")
+    add("--gamma", type=float, default=1.0, help="larger resists more outliers (1)")
+    add("--layers", type=_layers, metavar="N", help="1 is linear (auto: 3 if that beats 1)")
+    add("--lags", type=_lags, metavar="LIST", help="N for lags 1 to N, or a list like 1,5 (1)")
+    add("--segment-length", type=count, metavar="N", help="samples in a segment (512)")
+    add("--components", type=count, metavar="N", help="how many to find (one a channel)")
+    add("--restarts", type=count, default=2, metavar="N", help="fits to compare and pick from (2)")
+    add("--steps", type=count, metavar="N", help="the length of training (from the data)")
+    add("--seed", type=whole, default=0, metavar="N", help="(0)")
+    add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    add_reading_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    options.method = _method(options)
+    is_one_file = options.format == "csv" or len(options.files) == 1
+    suffixes = [""] if is_one_file else [f"-{k + 1}" for k in range(len(options.files))]
+    sources = [options.out / f"sources{suffix}.{options.format}" for suffix in suffixes]
+    model, report = options.out / "model.safetensors", options.out / "report.html"
+    check_outputs([*sources, model, report], options.files, options.force)
+
+    from ratiolearn.cli.separating import separate_files
+
+    separate_files(options, sources, model, report)
+
+
+def _method(options: argparse.Namespace) -> str:
+    implied = {
+        "--lags": "temporal",
+        "--segments": "segment",
+        "--segment-length": "segment",
+        "--auxiliary": "auxiliary",
+    }
+    given = {flag: m for flag, m in implied.items() if getattr(options, flag[2:].replace("-", "_"))}
+    if options.method:
+        given[f"--method {options.method}"] = options.method
+    if len(set(given.values())) > 1 or (options.segments and options.segment_length):
+        raise ValueError(f"{' and '.join(given)} do not go together.")
+    method = next(iter(given.values()), "temporal")
+    if method == "auxiliary" and not options.auxiliary:
+        raise ValueError("--method auxiliary needs --auxiliary, to name the auxiliary columns.")
+    return method
+
+
+def _layers(text: str) -> int | None:
+    return None if text == "auto" else count(text)
+
+
+def _lags(text: str) -> int | list[int]:
+    return [count(part.strip()) for part in text.split(",") if part] if "," in text else count(text)

@@ -1,0 +1,121 @@
+"""From files to components, a model and a report."""
+
+import argparse
+import textwrap
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
+from ratiolearn.cli.arguments import in_flags, read_options
+from ratiolearn.files import selection, writing
+from ratiolearn.files.clock import read_clock
+from ratiolearn.files.reading import read_recording
+from ratiolearn.files.recording import Recording
+from ratiolearn.report.findings import Finding, findings
+from ratiolearn.report.page import Unmixed, render
+from ratiolearn.separation import separate
+from ratiolearn.storage import replacing
+from ratiolearn.training import DivergenceError
+
+AUTO_LAYERS = 3
+
+
+def separate_files(
+    options: argparse.Namespace, sources: Sequence[Path], model: Path, report: Path
+) -> None:
+    def say(text: str) -> None:
+        if not options.quiet:
+            print(text, flush=True)
+
+    with warnings.catch_warnings(record=True) as caught:
+        recordings = [read_recording(path, read_options(options)) for path in options.files]
+        chosen, X, y = _data(recordings, options)
+        clocks = [read_clock(each, chosen.channels, options.sample_rate) for each in recordings]
+    for clock in clocks:
+        writing.check_writable(options.format, clock)
+    if len(rates := {round(clock.sample_rate, 1) for clock in clocks if clock.sample_rate}) > 1:
+        raise ValueError(
+            f"The files have the sample rates {sorted(rates)} Hz. Resample them to one rate."
+        )
+    say(str(chosen))
+
+    try:
+        separation = separate(_estimator(options), X, y, choose_depth=options.layers is None)
+    except DivergenceError as error:
+        raise ValueError(str(error)) from None
+    estimator = separation.chosen.estimator
+    estimator.set_params(progress=None)
+    results = estimator.transform(X), estimator.outlier_score(X, y)
+    channels = [table.to_numpy() for table in X]
+    unmixed = [Unmixed(*each) for each in zip(recordings, clocks, channels, *results, strict=True)]
+    found = findings(separation) + [Finding("warning", "", str(w.message)) for w in caught]
+    found = [finding._replace(detail=in_flags(finding.detail)) for finding in found]
+    say("Drawing the report.")
+    page = render(separation, found, unmixed, chosen, options.command_line)
+
+    options.out.mkdir(parents=True, exist_ok=True)
+    # No earlier file is replaced until every new one is written.
+    with ExitStack() as stack:
+        new = {path: stack.enter_context(replacing(path)) for path in (report, model, *sources)}
+        _write_sources([new[path] for path in sources], unmixed)
+        estimator.save(new[model])
+        new[report].write_text(page, encoding="utf-8", errors="replace")
+    for finding in found:
+        text = f"{finding.headline} {finding.detail}"
+        if finding.level in ("bad", "warning"):
+            warnings.warn(text.strip(), stacklevel=1)
+        else:
+            say(textwrap.fill(text, 100))
+    say(f"Wrote {', '.join(map(str, [*sources, model]))} and {report}.")
+
+
+def _data(
+    recordings: Sequence[Recording], options: argparse.Namespace
+) -> tuple[selection.Selection, list[pd.DataFrame], Any]:
+    """The channels of each recording, and its segment labels or auxiliary variables."""
+    first, gaps, y = recordings[0], options.gaps, None
+    reserved = dict.fromkeys(selection.find_columns(first, options.auxiliary), "auxiliary")
+    if reserved:
+        y = [selection.numbers(each, list(reserved), gaps) for each in recordings]
+    if options.segments:
+        name, *others = selection.find_columns(first, [options.segments])
+        if others:
+            raise ValueError("--segments takes one column.")
+        reserved[name] = "segment labels"
+        y = [selection.labels(each, name, gaps) for each in recordings]
+    chosen = selection.select_channels(recordings, options.columns, options.drop, reserved)
+    return chosen, [selection.numbers(each, chosen.channels, gaps) for each in recordings], y
+
+
+def _estimator(options: argparse.Namespace) -> Any:
+    kind = {"temporal": TemporalICA, "segment": SegmentICA, "auxiliary": AuxiliaryICA}
+    particular = {"lags": options.lags, "segment_length": options.segment_length}
+    return kind[options.method](
+        options.components,
+        objective=options.objective,
+        gamma=options.gamma,
+        n_layers=options.layers or AUTO_LAYERS,
+        max_steps=options.steps,
+        n_init=options.restarts,
+        device=options.device,
+        random_state=options.seed,
+        progress=not options.quiet,
+        gaps=options.gaps,
+        **{name: value for name, value in particular.items() if value},
+    )
+
+
+def _write_sources(paths: Sequence[Path], unmixed: Sequence[Unmixed]) -> None:
+    if len(paths) == len(unmixed):
+        for path, each in zip(paths, unmixed, strict=True):
+            writing.write_components(path, each.components, each.clock)
+        return
+    tables = [writing.as_table(each.components, each.clock) for each in unmixed]
+    files = [str(each.recording.path) for each in unmixed]
+    joined = pd.concat(tables, keys=files, names=["file", None]).reset_index("file")
+    writing.write_csv(paths[0], joined)

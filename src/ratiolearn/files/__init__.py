@@ -1,0 +1,1 @@
+"""Reading recordings from files, choosing their columns, and writing components out."""

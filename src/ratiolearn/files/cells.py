@@ -1,0 +1,67 @@
+"""Numbers as people write them in the cells of a table."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "?"}
+SPACES = " \u00a0\u202f\u2009'’"
+
+
+def _number(decimal: str) -> re.Pattern[str]:
+    mark, grouping = re.escape(decimal), re.escape(SPACES + ("," if decimal == "." else "."))
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{3}})+)"
+    digits = rf"(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:e[-+−]?[0-9]+)?"
+    return re.compile(rf"[-+−]?(?:{digits}|inf|infinity)", re.IGNORECASE)
+
+
+NUMBER = {decimal: _number(decimal) for decimal in ".,"}
+TO_PYTHON = {
+    ".": str.maketrans("−", "-", SPACES + ","),
+    ",": str.maketrans("−,", "-.", SPACES + "."),
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell.strip()) for pattern in NUMBER.values())
+
+
+def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str:
+    """The mark under which more of the cells are numbers. 1,234 alone could be either."""
+    texts = [cell.strip() for cell in cells if is_number(cell)]
+    only = {
+        mark: sum(not NUMBER[other].fullmatch(text) for text in texts)
+        for mark, other in (".,", ",.")
+    }
+    if only["."] != only[","]:
+        return "." if only["."] > only[","] else ","
+    # Where semicolons separate the columns, a point often groups thousands.
+    marks = ".," if delimiter == ";" else ","
+    if doubtful := next((text for text in texts if any(mark in text for mark in marks)), None):
+        raise ValueError(
+            f"In {doubtful!r} the mark could be a decimal one or could group thousands. Say which "
+            'is the decimal mark, with --decimal "," or --decimal "."'
+        )
+    return "."
+
+
+def as_numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
+    """A column of text or of mixed cells as floats, and the cells that hold something else."""
+
+    def value(cell: object) -> float | None:
+        if isinstance(cell, int | float):
+            return cell
+        text = str(cell).strip()
+        if NUMBER[decimal].fullmatch(text):
+            return float(text.translate(TO_PYTHON[decimal]))
+        return np.nan if cell is None or is_missing(text) else None
+
+    values = [value(cell) for cell in column]
+    is_other = np.array([each is None for each in values], dtype=bool)
+    return pd.Series(np.array(values, dtype=float), column.index), column[is_other]

@@ -1,0 +1,62 @@
+"""Reading a file of any supported kind."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+from pandas.api import types
+
+from ratiolearn.files import arrays, biosignals, tables
+from ratiolearn.files.recording import ReadOptions, Recording, column_names
+
+READERS: dict[str, Callable[[Path, ReadOptions], Recording]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ""), tables.read_text),
+    **dict.fromkeys((".xlsx", ".xlsm"), tables.read_workbook),
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    ".mat": arrays.read_mat,
+    ".wav": arrays.read_wav,
+    **dict.fromkeys((".edf", ".bdf", ".fif", ".fif.gz", ".set"), biosignals.read_biosignal),
+}
+
+
+def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:
+    """The name's ending decides the format. Whatever is wrong with the file is a ValueError."""
+    options = options or ReadOptions()
+    ending = ".fif.gz" if path.name.lower().endswith(".fif.gz") else path.suffix.lower()
+    if not path.is_file():
+        raise ValueError(f"{path} is a folder." if path.is_dir() else f"{path} does not exist.")
+    if ending not in READERS:
+        known = ", ".join(filter(None, READERS))
+        raise ValueError(f"{path}: {ending} files cannot be read. The formats are {known}.")
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty.")
+    try:
+        recording = READERS[ending](path, options)
+        return _transposed(recording) if options.transpose else recording
+    except MemoryError:
+        raise
+    # Given a damaged file, each library fails in ways of its own.
+    except Exception as error:
+        preface = "" if type(error) is ValueError else f"It is damaged, or not a {ending} file: "
+        raise ValueError(f"{path}: {preface}{error}") from error
+
+
+def _transposed(recording: Recording) -> Recording:
+    """Rows become channels, and a first column of text gives their names."""
+    if recording.sample_rate is not None:
+        raise ValueError(
+            "Its format fixes which way its samples run. Leave out --transpose."
+        )
+    table = recording.table
+    has_names = not types.is_numeric_dtype(table.iloc[:, 0])
+    names, values = (
+        (table.iloc[:, 0], table.iloc[:, 1:]) if has_names else ([""] * len(table), table)
+    )
+    texts = [name for name in values if not types.is_numeric_dtype(values[name])]
+    if texts or recording.faults:
+        fault = next(iter(recording.faults.values()), f"{texts[:1]} holds text")
+        raise ValueError(f"It cannot be transposed, as {fault}.")
+    samples = pd.RangeIndex(1, values.shape[1] + 1)
+    flipped = pd.DataFrame(values.to_numpy(float).T, samples, column_names(names))
+    return Recording(recording.path, flipped, "sample", has_names)

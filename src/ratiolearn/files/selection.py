@@ -1,0 +1,136 @@
+"""Which columns of some recordings are unmixed, and which go with them."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api import types
+
+from ratiolearn.columns import role
+from ratiolearn.files.recording import Recording, plain_name
+
+
+@dataclass(frozen=True)
+class Selection:
+    """``left_out`` says what each of the other columns was taken for."""
+
+    channels: list[str]
+    left_out: dict[str, str]
+
+    def __str__(self) -> str:
+        used = f"Using {len(self.channels)} columns: {', '.join(self.channels)}."
+        others = ", ".join(f"{name} ({why})" for name, why in self.left_out.items())
+        return f"{used}\nLeft out: {others}." if others else used
+
+
+def find_columns(recording: Recording, wanted: Sequence[str]) -> list[str]:
+    """Each item is a name, a position from 1, a range of positions, or a comma-separated list."""
+    names, found = list(recording.table.columns), []
+    for item in map(plain_name, wanted):
+        span = re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*))?", item)
+        if item in names:
+            found.append(item)
+        elif span and int(span[1]) <= int(span[2] or span[1]) <= len(names):
+            found += names[int(span[1]) - 1 : int(span[2] or span[1])]
+        elif "," in item:
+            found += find_columns(recording, [part for part in item.split(",") if part.strip()])
+        else:
+            raise ValueError(_no_such_column(recording, item))
+    return list(dict.fromkeys(found))
+
+
+def select_channels(
+    recordings: Sequence[Recording],
+    columns: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    reserved: dict[str, str] | None = None,
+) -> Selection:
+    """The named ``columns``, or else all that look like channels. ``reserved`` have another use."""
+    first = recordings[0]
+    left_out = dict.fromkeys(find_columns(first, drop), "dropped") | (reserved or {})
+    if columns:
+        chosen = find_columns(first, columns)
+        left_out = {name: "not chosen" for name in first.table if name not in chosen} | left_out
+    else:
+        chosen = list(dict.fromkeys(name for each in recordings for name in each.table))
+        for name in chosen:
+            kinds = {role_in(each, name) for each in recordings if name in each.table}
+            # A channel may be flat or empty in one file, and is a channel if it is in another.
+            if others := kinds - (
+                {"channel", "constant", "empty"} if "channel" in kinds else set()
+            ):
+                left_out.setdefault(name, min(others))
+    selection = Selection([name for name in chosen if name not in left_out], left_out)
+    if len(selection.channels) < 2 or len(selection.channels) >= sum(
+        len(r.table) for r in recordings
+    ):
+        n_rows, n_columns = first.table.shape
+        remedy = (
+            "If its rows are the channels, pass --transpose."
+            if n_rows <= n_columns
+            else f"{selection} Name the channels with --columns."
+        )
+        raise ValueError(
+            f"{first.path} has {n_rows} row(s) and {n_columns} column(s). Unmixing needs at least "
+            f"2 channels, and many more samples than channels. {remedy}"
+        )
+    return selection
+
+
+def role_in(recording: Recording, name: str) -> str:
+    return recording.roles.get(name) or role(name, recording.table[name])
+
+
+def numbers(recording: Recording, names: Sequence[str], gaps: bool) -> pd.DataFrame:
+    """These columns as floats. A missing value is an error unless ``gaps`` allows it."""
+    for name in names:
+        if name not in recording.table:
+            raise ValueError(_no_such_column(recording, name))
+        if name in recording.faults:
+            raise ValueError(
+                f"{recording.path}: {recording.faults[name]} in column {name!r}, which is not a "
+                "number. Mend that cell, or leave the column out with --drop."
+            )
+        if not types.is_numeric_dtype(recording.table[name]):
+            example = str(recording.table[name].dropna().iloc[0])
+            raise ValueError(
+                f"{recording.path}: column {name!r} holds text such as {example!r}, not numbers."
+            )
+    table = recording.table[list(names)].astype(np.float64)
+    if not gaps:
+        _refuse_missing(recording, table, ~np.isfinite(table.to_numpy()))
+    return table
+
+
+def labels(recording: Recording, name: str, gaps: bool) -> NDArray:
+    """A column as text, so that the labels of all files are of one type."""
+    if name not in recording.table or name in recording.faults:
+        numbers(recording, [name], gaps)
+    column = recording.table[name]
+    if not gaps:
+        _refuse_missing(recording, column.to_frame(), column.isna().to_numpy()[:, None])
+    text = column.astype(float) if types.is_numeric_dtype(column) else column
+    return text.map(str, na_action="ignore").to_numpy(object)
+
+
+def _refuse_missing(recording: Recording, table: pd.DataFrame, is_missing: NDArray) -> None:
+    if is_missing.any():
+        row, column = np.unravel_index(is_missing.argmax(), is_missing.shape)
+        what = "no value (NaN)" if pd.isna(table.iat[row, column]) else "infinity"
+        raise ValueError(
+            f"{recording.path}: {recording.place(int(row))} has {what} in column "
+            f"{table.columns[column]!r}, and {is_missing.any(axis=1).sum()} row(s) in all lack a "
+            "number. Pass --gaps to treat such rows as gaps, or leave the column out with --drop."
+        )
+
+
+def _no_such_column(recording: Recording, name: str) -> str:
+    names = list(recording.table.columns)
+    near = difflib.get_close_matches(name, names, 1)
+    listing = ", ".join(names[:70]) + (", …" if len(names) > 70 else "")
+    hint = f"Did you mean {near[0]!r}? " if near else ""
+    return f"{recording.path} has no column {name!r}. {hint}Its columns are: {listing}."

@@ -1,0 +1,154 @@
+"""Delimited text and Excel workbooks."""
+
+import csv
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pandas.api import types
+
+from ratiolearn.files import cells
+from ratiolearn.files.layout import Layout, Rows, body, filled, find_layout
+from ratiolearn.files.recording import ReadOptions, Recording, column_names
+from ratiolearn.limits import check_size
+
+HEAD_LINES = 1_000
+HEAD_CHARACTERS = 4_000_000
+# In order of preference. A space stands for any run of white space.
+DELIMITERS = "\t", ";", "|", ",", " "
+ENCODING_HINT = (
+    'Name its encoding: --encoding utf-16 for what Excel calls "Unicode text", or --encoding '
+    "cp1252 for older Windows files."
+)
+
+
+def read_text(path: Path, options: ReadOptions) -> Recording:
+    try:
+        with path.open(encoding=options.encoding) as file:
+            lines = file.readlines(HEAD_CHARACTERS)[:HEAD_LINES]
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        delimiter = options.delimiter or _delimiter(lines)
+        rows = _split(lines, delimiter)
+        layout = find_layout(rows, options.header)
+        _check_text_size(path, lines, layout, options)
+        data = (cell for line, row in rows.items() if line >= layout.first_line for cell in row)
+        decimal = options.decimal or cells.decimal_mark(data, delimiter)
+        table = _parse(path, options.encoding, delimiter, decimal, layout)
+    except UnicodeError:
+        name = options.encoding.removesuffix("-sig").upper()
+        raise ValueError(f"It is not {name} text. {ENCODING_HINT}") from None
+    return _recording(path, table, layout, decimal, "line", options)
+
+
+def read_workbook(path: Path, options: ReadOptions) -> Recording:
+    with pd.ExcelFile(path, engine="openpyxl") as workbook:
+        names = [sheet.title for sheet in workbook.book.worksheets]
+        if options.sheet is not None and options.sheet not in names:
+            raise ValueError(f"It has no sheet {options.sheet!r}. Its sheets are {names}.")
+        sizes = {s.title: (s.max_row or 0, s.max_column or 0) for s in workbook.book.worksheets}
+        settings: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
+        heads = {
+            name: workbook.parse(name, nrows=HEAD_LINES, **settings)
+            for name in ([options.sheet] if options.sheet else names)
+        }
+        with_data = [name for name, head in heads.items() if len(body(_sheet_rows(head))) > 1]
+        if len(with_data) > 1:
+            raise ValueError(f"The sheets {with_data} all hold numbers. Choose one with --sheet.")
+        name = (with_data or list(heads))[0]
+        check_size(*sizes[name][:: -1 if options.transpose else 1], "It")
+        layout = find_layout(_sheet_rows(heads[name]), options.header)
+        table = workbook.parse(name, skiprows=layout.first_line - 1, **settings)
+    texts = (cell for cell in table.head(HEAD_LINES).to_numpy().flat if isinstance(cell, str))
+    decimal = options.decimal or cells.decimal_mark(texts, None)
+    table = table.mask(table == "").infer_objects()
+    return _recording(path, table, layout, decimal, "row", options)
+
+
+def _sheet_rows(head: pd.DataFrame) -> Rows:
+    rows = {line: [str(cell) for cell in row] for line, row in enumerate(head.to_numpy(), 1)}
+    return {line: row for line, row in rows.items() if filled(row)}
+
+
+def _split(lines: list[str], delimiter: str) -> Rows:
+    """Comments give no row, except the last, which NumPy and others use for the names."""
+    if delimiter == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    comments = [k for k, line in enumerate(lines) if line.startswith(("#", "%"))]
+    lines = [line.lstrip("#% ") if k in comments[-1:] else line for k, line in enumerate(lines)]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    rows = dict((reader.line_num, row) for row in reader if filled(row))
+    usual = len(filled(next(reversed(rows.values()), [])))
+    return {
+        line: row
+        for line, row in rows.items()
+        if line - 1 not in comments or (line - 1 == comments[-1] and len(filled(row)) == usual)
+    }
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that turns the largest share of the text into numbers."""
+    later = lines[len(lines) // 2 :][:100]
+
+    def merit(delimiter: str) -> tuple[bool, float]:
+        rows = body(_split(later, delimiter))
+        found = [cell for row in rows for cell in row if not cells.is_missing(cell)]
+        return len(found) > len(rows), sum(map(cells.is_number, found)) / max(1, len(found))
+
+    return max(DELIMITERS, key=merit)
+
+
+def _check_text_size(path: Path, lines: list[str], layout: Layout, options: ReadOptions) -> None:
+    """The number of rows is estimated from the length of the first ones."""
+    head_bytes = len("".join(lines).encode(options.encoding))
+    shape = round(path.stat().st_size / head_bytes * len(lines)), len(layout.names)
+    check_size(*shape[:: -1 if options.transpose else 1], "It")
+
+
+def _parse(path: Path, encoding: str, delimiter: str, decimal: str, layout: Layout) -> pd.DataFrame:
+    with path.open(encoding=encoding) as file:
+        list(islice(file, layout.first_line - 1))
+        try:
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if delimiter == " " else delimiter,
+                decimal=decimal if decimal != delimiter else ".",
+                # Spare columns take trailing delimiters, and show a row that is too long.
+                names=range(len(layout.names) + 8),
+                skip_blank_lines=False,
+                skipinitialspace=delimiter != "\t",
+                float_precision="round_trip",
+                low_memory=False,
+            )
+        except pd.errors.ParserError as error:
+            place = re.sub(
+                r"(line|row) (\d+)",
+                lambda match: f"line {int(match[2]) + layout.first_line - (match[1] == 'line')}",
+                str(error).strip(),
+            )
+            raise ValueError(f"Its rows are not all alike. {place}") from None
+
+
+def _recording(
+    path: Path, table: pd.DataFrame, layout: Layout, decimal: str, word: str, options: ReadOptions
+) -> Recording:
+    width = len(layout.names)
+    table.index = pd.RangeIndex(len(table)) + layout.first_line
+    is_long = table.iloc[:, width:].notna().any(axis=1)
+    if is_long.any():
+        raise ValueError(f"Its {word} {is_long.idxmax()} has more than the usual {width} values.")
+    names = column_names(layout.names)
+    columns, faults = {}, {}
+    for name, (_, column) in zip(names, table.items(), strict=False):
+        columns[name] = column
+        if not (types.is_numeric_dtype(column) or types.is_datetime64_any_dtype(column)):
+            numbers, others = cells.as_numbers(column, decimal)
+            if numbers.count() >= len(others):
+                columns[name] = numbers
+                if len(others):
+                    faults[name] = f"{word} {others.index[0]} has {str(others.iloc[0])!r}"
+    is_blank = table.isna().all(axis=1)
+    result = pd.DataFrame(columns)[~is_blank]
+    return Recording(path, result, word, any(layout.names), faults=faults)

@@ -1,0 +1,165 @@
+"""Gathering what the report shows, and filling in its template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
+from scipy.signal import welch
+
+from ratiolearn.estimators.outputs import trimmed_correlations
+from ratiolearn.estimators.whitening import subsample_rows
+from ratiolearn.files.clock import Clock
+from ratiolearn.files.recording import Recording
+from ratiolearn.files.selection import Selection
+from ratiolearn.report import pictures
+from ratiolearn.report.findings import STABLE, Finding, looks_like_blinks
+from ratiolearn.separation import Separation
+
+N_OUTLIERS = 15
+FEWEST_ELECTRODES = 8
+LONGEST_SPECTRUM = 2**18
+
+
+@dataclass(frozen=True)
+class Unmixed:
+    """One recording's channels, and what the model made of them. Gaps hold NaN."""
+
+    recording: Recording
+    clock: Clock
+    channels: NDArray
+    components: NDArray
+    outlier_scores: NDArray
+
+
+def render(
+    separation: Separation,
+    found: Sequence[Finding],
+    unmixed: Sequence[Unmixed],
+    selection: Selection,
+    command: str,
+) -> str:
+    estimator = separation.chosen.estimator
+    channels, components = (
+        np.concatenate([getattr(each, name) for each in unmixed])
+        for name in ("channels", "components")
+    )
+    rates = {each.clock.sample_rate for each in unmixed}
+    rate = rates.pop() if len(rates) == 1 else None
+    times = np.arange(len(channels)) / rate if rate else np.arange(1.0, len(channels) + 1)
+    frequencies, channel_powers = _spectra(channels, rate)
+    fits = {"linear": separation.linear, "nonlinear": separation.nonlinear}
+    templates = Environment(
+        loader=PackageLoader("ratiolearn.report"), autoescape=True, undefined=StrictUndefined
+    )
+    return templates.get_template("report.html").render(
+        files=[each.recording.path.name for each in unmixed],
+        n_samples=len(channels),
+        n_gaps=int(np.isnan(components[:, 0]).sum()),
+        rate=rate,
+        findings=found,
+        selection=selection,
+        estimator=estimator,
+        method=type(estimator).__name__,
+        components=_components(channels, components, times, rate, selection, unmixed, estimator),
+        channels=zip(
+            selection.channels,
+            pictures.traces(channels, times, pictures.INK),
+            pictures.spectra(frequencies, channel_powers, pictures.INK),
+            strict=True,
+        ),
+        time_ruler=pictures.ruler(
+            times[0], times[-1], "seconds" if rate else "sample", is_spectrum=False
+        ),
+        frequency_ruler=pictures.ruler(
+            frequencies[0], frequencies[-1], "Hz" if rate else "cycles a sample", is_spectrum=True
+        ),
+        learning_curve=pictures.learning_curve(estimator),
+        scores=pictures.scores({name: fit for name, fit in fits.items() if fit}),
+        stability=estimator.n_init > 1 and pictures.stability(np.nan_to_num(estimator.stability_)),
+        stable=STABLE,
+        outliers=_outliers(unmixed, selection.channels),
+        command=command,
+        version=version("ratiolearn"),
+    )
+
+
+def _components(
+    channels: NDArray,
+    components: NDArray,
+    times: NDArray,
+    rate: float | None,
+    selection: Selection,
+    unmixed: Sequence[Unmixed],
+    estimator: Any,
+) -> list[dict[str, Any]]:
+    rows = np.flatnonzero(~np.isnan(components[:, 0]))
+    rows = rows[subsample_rows(len(rows), 20_000)]
+    loadings = trimmed_correlations(components[rows], channels[rows])
+    positions = unmixed[0].recording.positions
+    placed = [k for k, name in enumerate(selection.channels) if name in positions]
+    if len(placed) >= FEWEST_ELECTRODES:
+        where = np.array([positions[selection.channels[k]] for k in placed])
+        maps = pictures.scalp_maps(loadings[:, placed], where)
+    else:
+        maps = pictures.loading_bars(loadings)
+    frequencies, powers = _spectra(components, rate)
+    # Blinks lie below 5 Hz, which at the usual rates of EEG is about this share of the spectrum.
+    is_slow = frequencies < (5 if rate else 0.04)
+    traces = pictures.traces(components, times, pictures.ACCENT)
+    spectra = pictures.spectra(frequencies, powers, pictures.ACCENT)
+    described = []
+    for k, row in enumerate(loadings):
+        strongest = [(selection.channels[j], row[j]) for j in np.argsort(-np.abs(row))[:3]]
+        slow_share = powers[is_slow, k].sum() / (powers[:, k].sum() or 1)
+        described.append(
+            {
+                "trace": traces[k],
+                "spectrum": spectra[k],
+                "map": maps[k],
+                "strongest": strongest,
+                "stability": float(estimator.stability_[k]),
+                "is_blink": looks_like_blinks(components[:, k], strongest[0][0], slow_share),
+            }
+        )
+    return described
+
+
+def _spectra(signals: NDArray, rate: float | None) -> tuple[NDArray, NDArray]:
+    """The median over windows, which a few spikes or gaps do not move."""
+    head = signals[:LONGEST_SPECTRUM]
+    head = head[np.isfinite(head).all(axis=1)]
+    window = int(np.clip(len(head) // 8, 8, 1024))
+    powers = [welch(each, rate or 1, nperseg=window, average="median")[1] for each in head.T]
+    return np.fft.rfftfreq(window, 1 / (rate or 1))[1:], np.transpose(powers)[1:]
+
+
+def _outliers(unmixed: Sequence[Unmixed], names: list[str]) -> list[dict[str, Any]]:
+    found = []
+    for each in unmixed:
+        sample = each.channels[subsample_rows(len(each.channels), 20_000)]
+        low, middle, high = np.nanquantile(sample, [0.1, 0.5, 0.9], axis=0)
+        for row in np.argsort(-np.nan_to_num(each.outlier_scores, nan=-np.inf))[:N_OUTLIERS]:
+            if np.isnan(each.outlier_scores[row]):
+                break
+            distances = np.abs(each.channels[row] - middle) / np.where(
+                high > low, high - low, np.inf
+            )
+            times = (column.iloc[row] for _, column in each.clock.columns.items())
+            found.append(
+                {
+                    "file": each.recording.path.name,
+                    "place": each.recording.place(row),
+                    "sample": row + 1,
+                    "time": ", ".join(
+                        f"{t:.12g}" if isinstance(t, float) else str(t) for t in times
+                    ),
+                    "score": each.outlier_scores[row],
+                    "channel": names[distances.argmax()],
+                    "value": each.channels[row, distances.argmax()],
+                }
+            )
+    return sorted(found, key=lambda outlier: -outlier["score"])[:N_OUTLIERS]
