@@ -1,22 +1,30 @@
-"""A convolutional encoder, for views that are images."""
+"""Convolutional encoders, for views that are images."""
 
 import math
 
 import numpy as np
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, group_norm, linear
+from torch.nn.functional import (
+    adaptive_avg_pool2d,
+    conv2d,
+    group_norm,
+    layer_norm,
+    linear,
+    max_pool2d,
+)
 
 from ratiolearn.contrastive.encoders import parameter
 
-KERNEL, STRIDE = 5, 2
-
 
 class ImageEncoder(nn.Module):
-    """Two 5 × 5 convolutions of stride 2 with ReLU, then a linear layer.
+    """Two convolutions with ReLU, a normalisation, an average over positions and a linear layer.
 
-    By default they have 16 and 32 channels, and the linear layer sees every position. ``pooled``
-    gives the costlier encoder of J section 5.2, after Tschannen et al. (2020): 64 and 128
-    channels, layer normalisation, and an average over the positions.
+    By default the kernels are 3 × 3, with 32 and 128 channels and a 4 × 4 max-pooling between them,
+    and the average is over each quarter of the image. ``pooled`` gives the encoder of J section
+    5.2, after Tschannen et al. (2020): 5 × 5 kernels of stride 2, 64 and 128 channels, and one
+    average over the whole image.
+
+    A kernel is stored as a matrix, with a row for each output, so that the optimiser can rotate it.
     """
 
     def __init__(
@@ -29,26 +37,35 @@ class ImageEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.image_shape, self.pooled = image_shape, pooled
-        n_colours, *sides = image_shape
-        first, second = (64, 128) if pooled else (16, 32)
-        n_positions = 1 if pooled else math.prod(-(-side // STRIDE**2) for side in sides)
+        self.side, first, second, n_regions = (5, 64, 128, 1) if pooled else (3, 32, 128, 4)
+        # One step of many features at full size could push every logit to one side, for good.
+        self.gain = 1.0 if pooled else min(1.0, math.sqrt(8 / n_outputs))
 
-        def draw(gain: float, *shape: int) -> nn.Parameter:
-            return parameter(rng.normal(0, math.sqrt(gain / math.prod(shape[1:])), shape))
+        def draw(gain: float, n_rows: int, n_inputs: int) -> nn.Parameter:
+            return parameter(rng.normal(0, math.sqrt(gain / n_inputs), (n_rows, n_inputs)))
 
         self.kernels = nn.ParameterList(
-            [draw(2, first, n_colours, KERNEL, KERNEL), draw(2, second, first, KERNEL, KERNEL)]
+            [draw(2, first, image_shape[0] * self.side**2), draw(2, second, first * self.side**2)]
         )
         self.biases = nn.ParameterList(parameter(np.zeros(size)) for size in (first, second))
-        self.output = draw(1, n_outputs, second * n_positions)
+        self.output = draw(1, n_outputs, second * n_regions)
         self.output_bias = parameter(np.zeros(n_outputs))
 
     def forward(self, x: Tensor) -> Tensor:
         """Map n images, flattened or not, to (n, n_outputs)."""
         x = x.reshape(len(x), *self.image_shape)
-        for kernel, bias in zip(self.kernels, self.biases, strict=True):
-            x = conv2d(x, kernel, bias, STRIDE, KERNEL // 2).relu()
+        # No normalisation has a scale or shift of its own: the linear layer has them.
         if self.pooled:
-            # The normalisation needs no scale or shift of its own: the linear layer has them.
+            x = self._convolve(self._convolve(x, 0, stride=2).relu(), 1, stride=2).relu()
             x = group_norm(x, 1).mean((2, 3))
-        return linear(x.flatten(1), self.output, self.output_bias)
+        else:
+            x = max_pool2d(self._convolve(x, 0), 4, ceil_mode=True).relu()
+            x = adaptive_avg_pool2d(self._convolve(x, 1).relu(), 2).permute(0, 2, 3, 1).flatten(1)
+            x = layer_norm(x, x.shape[1:])
+        return self.gain * linear(x, self.output, self.output_bias)
+
+    def _convolve(self, x: Tensor, layer: int, stride: int = 1) -> Tensor:
+        """Channels come last in the kernel's memory, which makes the CPU twice as fast."""
+        matrix = self.kernels[layer]
+        kernel = matrix.view(len(matrix), self.side, self.side, -1).permute(0, 3, 1, 2)
+        return conv2d(x, kernel, self.biases[layer], stride, self.side // 2)

@@ -1,11 +1,14 @@
-"""The default recipe of the ICA estimators, from the size of the problem."""
+"""The default recipe of each estimator, from the size of the problem."""
 
 import math
+from dataclasses import replace
 
 from ratiolearn.training.recipe import Recipe
 
 # Steps for encoders of 1, 2, … layers.
 STEPS_BY_DEPTH = (3_000, 10_000, 30_000, 100_000, 200_000)
+VIEW_STEPS_BY_DEPTH = (1_000, 3_000, 5_000)
+IMAGE_STEPS = 400
 MOST_STEPS_A_PAIR = 25
 SHORT = 5_000
 # Too weak to resist evidence in the pairs, but enough to stop a drift once they are all classified.
@@ -34,3 +37,19 @@ def default_recipe(n_pairs: int, n_layers: int, width: int) -> Recipe:
         learning_rate=(4e-3 if is_short or is_deep else 6e-3) * min(1, math.sqrt(40 / width)),
         l2=min(5e-3, 1.5e-3 * (2_000 / n_pairs) ** 1.5),
     )
+
+
+def view_width(n_inputs: int, n_outputs: int) -> int:
+    return max(min(max(16, 4 * n_inputs), 128), 2 * n_outputs)
+
+
+def view_recipe(n_pairs: int, n_layers: int, has_images: bool, gamma: float) -> Recipe:
+    """For two views. Images soon become easy to pair by their details, so their training is short.
+
+    With a γ above 1 few pairs have any gradient at first, so the first tenth of it has γ = 1.
+    """
+    recipe = Recipe(VIEW_STEPS_BY_DEPTH[min(n_layers, len(VIEW_STEPS_BY_DEPTH)) - 1], n_negatives=4)
+    if has_images:
+        ramp = (1.0,) + (gamma,) * 9 if gamma > 1 else ()
+        recipe = replace(recipe, n_steps=IMAGE_STEPS, learning_rate=4e-3, l2=1e-4, gamma_ramp=ramp)
+    return replace(recipe, n_steps=min(recipe.n_steps, max(100, n_pairs)))

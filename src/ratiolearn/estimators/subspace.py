@@ -16,6 +16,7 @@ from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.contrastive.view_critics import BilinearCritic, NetworkCritic
 from ratiolearn.estimators.base import copy_of_users_encoder
+from ratiolearn.estimators.defaults import view_recipe, view_width
 from ratiolearn.estimators.images import ImageShape, flat_rows, image_shape, pixel_scaling
 from ratiolearn.estimators.inputs import (
     Samples,
@@ -35,8 +36,6 @@ from ratiolearn.training.recipe import Recipe, published_recipe
 
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
 
-STEPS_BY_DEPTH = (1_000, 3_000, 5_000)
-IMAGE_STEPS = 1_500
 N_SHUFFLES = 4
 
 
@@ -67,7 +66,8 @@ class ContrastiveSubspace(PairedEstimator):
         Set each true pair against a few shuffled ones, or against all the others in its batch.
         "auto" leaves it to the recipe: by default "all" with the bilinear ψ.
     recipe : {"default", "paper", "paper-cifar"} or Recipe
-        The last two are J section 5.2, for MNIST and for CIFAR-10. They make a and b linear.
+        The last two are J section 5.2, for MNIST and for CIFAR-10. Under them, and for
+        images, the bilinear critic has linear a and b.
 
     Attributes
     ----------
@@ -190,7 +190,7 @@ class ContrastiveSubspace(PairedEstimator):
         )
         if not self._is_bilinear:
             return RatioModel(h_x, NetworkCritic(d_x, d_u, rng), h_u)
-        if self._follows_a_paper:
+        if self._follows_a_paper or self._has_images:
             return RatioModel(h_x, BilinearCritic(d_x, d_u, rng, n_side_units=0), h_u)
         return RatioModel(h_x, BilinearCritic(d_x, d_u, rng), h_u)
 
@@ -212,9 +212,7 @@ class ContrastiveSubspace(PairedEstimator):
             choice = "mlp" if shape is None else "pooled-conv" if self._follows_a_paper else "conv"
         if choice == "mlp":
             n_inputs = table.shape[1]
-            width = _count_or(
-                max(min(max(16, 4 * n_inputs), 128), 2 * n_outputs), self.width, "width"
-            )
+            width = _count_or(view_width(n_inputs, n_outputs), self.width, "width")
             return MaxoutEncoder(n_inputs, n_outputs, n_layers, width, rng)
         if choice not in ("conv", "pooled-conv"):
             raise ValueError(
@@ -242,16 +240,11 @@ class ContrastiveSubspace(PairedEstimator):
         return replace(recipe, n_negatives=min(recipe.n_negatives, N_SHUFFLES))
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
-        default = Recipe(
-            n_steps=STEPS_BY_DEPTH[min(self.n_layers, len(STEPS_BY_DEPTH)) - 1],
-            batch_size=256,
-            n_negatives=255 if self._is_bilinear else N_SHUFFLES,
-            learning_rate=7e-3,
-        )
-        if self._has_images:
-            default = replace(default, n_steps=IMAGE_STEPS, learning_rate=2e-3)
+        default = view_recipe(n_pairs, self.n_layers, self._has_images, self.gamma)
+        if self._is_bilinear:
+            default = replace(default, n_negatives=default.batch_size - 1)
         return {
-            "default": replace(default, n_steps=min(default.n_steps, max(100, n_pairs))),
+            "default": default,
             "paper": self._published_recipe(n_pairs, 300, 1e-4),
             "paper-cifar": self._published_recipe(n_pairs, 1200, 1e-5),
         }

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-LARGEST_SAMPLE = 25_000
+LARGEST_SAMPLE = 50_000
 # Whitened values stop here, so that one absurd spike cannot overflow float32 in a network.
 LARGEST_OUTPUT = 1e4
 # Relative variance below which a direction is only floating-point error.
@@ -39,13 +39,15 @@ def gamma_whitening(values: NDArray, gamma: float | None = None) -> Whitening:
     grows with the dimension and a fixed γ would leave all the weight on a few rows.
 
     Constant and linearly dependent channels lower the rank of the result, also where the
-    dependence is blurred by rounding. Long data is fitted on a fixed subsample of 25,000 rows.
+    dependence is blurred by rounding. Long data is fitted on a fixed subsample of 50,000 rows.
     """
     if gamma is not None and not 0 <= gamma < np.inf:
         raise ValueError(f"gamma must be a finite number of at least 0, not {gamma!r}.")
-    sample = np.asarray(values[subsample_rows(len(values), LARGEST_SAMPLE)], dtype=np.float64)
+    rows = subsample_rows(len(values), LARGEST_SAMPLE)
+    sample = np.asarray(values[rows], dtype=np.float64)
     start = _winsorised_whitening(sample)
     roughly_white = (sample - start.mean) @ start.matrix.T
+    del sample
     if gamma is None:
         gamma = min(0.1, 1 / roughly_white.shape[1])
     # When most rows lie in one plane, as in digital silence, the fit shrinks onto that plane.
@@ -53,8 +55,8 @@ def gamma_whitening(values: NDArray, gamma: float | None = None) -> Whitening:
         gamma = gamma / 2 if gamma > 1e-3 else 0.0
     centre, matrix = fit
     is_far = np.abs((roughly_white - centre) @ matrix.T).max(axis=1) > FAR
-    if LARGEST_CONTAMINATION < is_far.mean() < 1 and is_far.sum() > 10 * sample.shape[1]:
-        return gamma_whitening(sample[is_far], gamma)
+    if LARGEST_CONTAMINATION < is_far.mean() < 1 and is_far.sum() > 10 * values.shape[1]:
+        return gamma_whitening(values[rows][is_far], gamma)
     return Whitening(start.mean + _preimage(start.matrix, centre), matrix @ start.matrix)
 
 
@@ -113,14 +115,16 @@ def _rounding_step(column: Array) -> float:
 def _minimise_divergence(sample: Array, gamma: float) -> tuple[Array, Array] | None:
     """The fixed point of the weighted mean and covariance, or None if it collapses."""
     centre, matrix = np.zeros(sample.shape[1]), np.eye(sample.shape[1])
+    white, weighted = np.empty_like(sample), np.empty_like(sample)
     for _ in range(200):
-        white = (sample - centre) @ matrix.T
+        np.matmul(np.subtract(sample, centre, out=weighted), matrix.T, out=white)
         distances = np.einsum("ti,ti->t", white, white)
         weights = np.exp(-gamma / 2 * (distances - distances.min()))
         weights /= weights.sum()
         centre = weights @ sample
-        weighted = (sample - centre) * np.sqrt(weights)[:, None]
-        covariance = (1 + gamma) * weighted.T @ weighted
+        np.subtract(sample, centre, out=weighted)
+        weighted *= np.sqrt(weights)[:, None]
+        covariance = np.multiply(weighted, 1 + gamma, out=white).T @ weighted
         change = np.abs(matrix @ covariance @ matrix.T - np.eye(len(matrix))).max()
         variances, axes = np.linalg.eigh(covariance)
         if gamma > 0 and variances[0] < COLLAPSED_VARIANCE:

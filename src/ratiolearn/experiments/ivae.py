@@ -42,7 +42,7 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         n_layers: int = 3,
         noise: float = 0.1,
         max_steps: int = 20_000,
-        learning_rate: float = 5e-3,
+        learning_rate: float = 2e-2,
         decay: bool = True,
         random_state: Any = 0,
     ) -> None:

@@ -63,7 +63,7 @@ class SegmentTrial(Trial):
 
     def expected_seconds(self) -> float:
         if self.method == "iVAE":
-            return 1 + 1.6e-3 * self._n_steps
+            return 1 + 3e-3 * self._n_steps
         step = problems.maxout_step_seconds(self.encoder_layers, self.n_sources)
         return 1 + self._n_steps * (step / 2 + 6e-7 * self.n_segments)
 

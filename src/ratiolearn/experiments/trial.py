@@ -17,7 +17,7 @@ FIRST_SEED = 300
 
 
 class Problem(NamedTuple):
-    """An unfitted estimator, its data, and how to grade it once it is fitted.
+    """An unfitted estimator or None, its data, and how to grade it once it is fitted.
 
     ``observe`` is shown the model and its number of steps as training goes on.
     """
@@ -58,7 +58,8 @@ class Trial:
         estimators = [problem.estimator for problem in problems]
         if not isinstance(estimators[0], ContrastiveEstimator):
             for problem in problems:
-                problem.estimator.fit(problem.X, problem.y)
+                if problem.estimator is not None:
+                    problem.estimator.fit(problem.X, problem.y)
             return [problem.grade() | {"engine": "other", "device": "cpu"} for problem in problems]
         data = [(problem.X, problem.y) for problem in problems]
         fit_together(estimators, data, lambda k, model, step: problems[k].observe(model, step))

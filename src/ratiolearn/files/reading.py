@@ -45,9 +45,7 @@ def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:
 def _transposed(recording: Recording) -> Recording:
     """Rows become channels, and a first column of text gives their names."""
     if recording.sample_rate is not None:
-        raise ValueError(
-            "Its format fixes which way its samples run. Leave out --transpose."
-        )
+        raise ValueError("Its format fixes which way its samples run. Leave out --transpose.")
     table = recording.table
     has_names = not types.is_numeric_dtype(table.iloc[:, 0])
     names, values = (

@@ -35,10 +35,10 @@ def findings(separation: Separation) -> list[Finding]:
 
 
 def looks_like_blinks(component: NDArray, strongest_channel: str, slow_share: float) -> bool:
-    """Slow, one-sided bumps that show most at an electrode above the eyes."""
-    low, middle, high = np.nanquantile(component, [0.005, 0.5, 0.995])
-    is_one_sided = max(high - middle, middle - low) > 1.5 * min(high - middle, middle - low)
-    return bool(FRONTAL.fullmatch(strongest_channel) and is_one_sided and slow_share > 0.6)
+    """Slow, rare and large bumps that show most at an electrode above the eyes."""
+    usual, rare = np.nanquantile(np.abs(component - np.nanmedian(component)), [0.5, 0.99])
+    # For a Gaussian the ratio is 3.8.
+    return bool(FRONTAL.fullmatch(strongest_channel) and rare > 6 * usual and slow_share > 0.6)
 
 
 def _against_chance(separation: Separation) -> Finding:
