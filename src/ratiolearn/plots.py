@@ -1,7 +1,12 @@
 """The book's matplotlib style. Colours are from Okabe and Ito's colour-blind-safe palette."""
 
+from typing import Any
+
 import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
 
 COLOURS = {
     "gamma": "#0072B2",
@@ -42,3 +47,11 @@ def use_book_style() -> None:
             "lines.markersize": 5,
         }
     )
+
+
+def plot_runs(axis: Axes, x: ArrayLike, y: ArrayLike, *, color: str, **style: Any) -> None:
+    """A faint dot for each run, and a line through their mean at each x."""
+    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    grid = np.unique(x)
+    axis.plot(x, y, ".", color=color, alpha=0.35, ms=4, mew=0)
+    axis.plot(grid, [y[x == value].mean() for value in grid], color=color, **style)

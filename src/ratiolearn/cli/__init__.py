@@ -1,6 +1,7 @@
 """The `ratiolearn` command. A command imports torch only when it runs, so that help is quick."""
 
 import argparse
+import io
 import shlex
 import sys
 import warnings
@@ -45,6 +46,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may be in any script
     options = parser().parse_args(arguments)
     options.command_line = shlex.join(["ratiolearn", *arguments])
     try:

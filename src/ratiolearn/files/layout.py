@@ -78,7 +78,7 @@ def _first_data_line(rows: Rows, numeric: list[int]) -> int:
         n_text = sum(not is_missing(value) for value in values) - n_numbers
         if n_numbers == len(values):
             return start or line
-        is_data = n_numbers > n_text or (not n_text and any(values))
+        is_data = n_numbers > n_text or (not n_text and any(value.strip("-") for value in values))
         start = (start or line) if is_data and len(cells) > max(numeric) else None
     if start is None:
         raise ValueError(f"There is no row of numbers below its header. {HEADER_HINT}")

@@ -79,7 +79,11 @@ def _split(lines: list[str], delimiter: str) -> Rows:
     comments = [k for k, line in enumerate(lines) if line.startswith(("#", "%"))]
     lines = [line.lstrip("#% ") if k in comments[-1:] else line for k, line in enumerate(lines)]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    rows = dict((reader.line_num, row) for row in reader if filled(row))
+    rows, first_line = {}, 1
+    for row in reader:
+        if filled(row):
+            rows[first_line] = row
+        first_line = reader.line_num + 1
     usual = len(filled(next(reversed(rows.values()), [])))
     return {
         line: row
@@ -145,10 +149,14 @@ def _recording(
         columns[name] = column
         if not (types.is_numeric_dtype(column) or types.is_datetime64_any_dtype(column)):
             numbers, others = cells.as_numbers(column, decimal)
-            if numbers.count() >= len(others):
+            if 4 * numbers.count() >= len(others):
                 columns[name] = numbers
                 if len(others):
                     faults[name] = f"{word} {others.index[0]} has {str(others.iloc[0])!r}"
     is_blank = table.isna().all(axis=1)
-    result = pd.DataFrame(columns)[~is_blank]
+    is_used = [
+        bool(given) or column.notna().any()
+        for given, column in zip(layout.names, columns.values(), strict=True)
+    ]
+    result = pd.DataFrame(columns).loc[~is_blank, is_used]
     return Recording(path, result, word, any(layout.names), faults=faults)

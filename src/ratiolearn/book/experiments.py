@@ -1,0 +1,74 @@
+"""What the chapters on experiments share: their records, live runs and the opening table."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from IPython.display import Markdown
+from myst_nb import glue
+from numpy.typing import ArrayLike
+
+from ratiolearn.experiments import catalogue
+from ratiolearn.experiments.sweep import sweep
+
+# A chapter runs in book/chapters, and is given folders relative to the root of the repository.
+ROOT = Path("../..")
+
+
+class Comparison(NamedTuple):
+    """``cases`` says, for each setting in which the claim could be tested, whether it held."""
+
+    claim: str
+    result: str
+    cases: Sequence[bool]
+
+    @property
+    def verdict(self) -> str:
+        n_held, n_cases = int(sum(self.cases)), len(self.cases)
+        if not n_cases:
+            return "not run"
+        word = "reproduced" if n_held == n_cases else "partly" if n_held else "not reproduced"
+        return f"{word} ({n_held} of {n_cases})" if n_cases > 1 else word
+
+
+def recorded_runs(name: str, profile: str, folder: str) -> pd.DataFrame:
+    """The successful runs of an experiment. Prints how many of the planned ones that is."""
+    table = catalogue.results(name, profile, ROOT / folder)
+    counts = table["status"].value_counts()
+    others = "".join(f", {n} {status}" for status, n in counts.items() if status != "done")
+    print(f"{name}: {counts.get('done', 0)} of {len(table)} runs recorded{others}")
+    measures = catalogue.plan(name, profile)[0][0].measures
+    absent = dict.fromkeys(set(measures) - set(table.columns), np.nan)
+    return table.assign(**absent)[table["status"] == "done"].reset_index(drop=True)
+
+
+def live_runs(name: str, device: str) -> pd.DataFrame:
+    """Run the quick profile of an experiment now, in this process."""
+    with TemporaryDirectory() as folder:
+        sweep(catalogue.plan(name, "quick"), Path(folder), device=device, n_jobs=0)
+        table = catalogue.results(name, "quick", Path(folder))
+    if "error" in table:
+        raise RuntimeError(f"A run of {name} failed: {table['error'].dropna().iloc[0]}")
+    return table
+
+
+def spread(values: ArrayLike, digits: int = 3) -> str:
+    """The mean and the standard deviation over seeds."""
+    array = np.asarray(values, dtype=float)
+    if len(array) < 2:
+        return f"{array[0]:.{digits}f}" if len(array) else "–"
+    return f"{array.mean():.{digits}f} ± {array.std(ddof=1):.{digits}f}"
+
+
+def glue_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Store a table for a ``{glue:md}`` block with ``:format: myst``."""
+    lines = [header, ["---"] * len(header), *rows]
+    glue(name, Markdown("\n".join(f"| {' | '.join(line)} |" for line in lines)), display=False)
+
+
+def glue_comparisons(name: str, comparisons: Iterable[Comparison]) -> None:
+    rows = [(each.claim, each.result, each.verdict) for each in comparisons]
+    glue_table(name, ("The paper's claim", "Our result", "Verdict"), rows)
