@@ -6,7 +6,7 @@ INSTALLED := .venv/installed
 PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH PYTHON,$(.VARIABLES)),\
 	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
 
-.PHONY: book test rerun bench install
+.PHONY: book test rerun bench data install
 
 # --all, because an incremental build does not repeat the warnings of the one before.
 book: install
@@ -27,6 +27,9 @@ rerun: install
 bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(BENCH)
+
+data: install
+	$(BIN)/python -m ratiolearn.datasets
 
 install: $(INSTALLED)
 

@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import FastICA
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import tasks
-from benchmarks.tasks import SEEDS, Row, on_all_cores
+from benchmarks.tasks import SEEDS, Row, on_all_cores, solve
 from ratiolearn import TemporalICA
 from ratiolearn.estimators.whitening import gamma_whitening
+from ratiolearn.experiments import problems
 
 METHODS = "FastICA", "picard", "CEBRA, then FastICA", "TemporalICA"
 CONTAMINATIONS = 0.0, 0.1
@@ -56,7 +56,9 @@ def _solve(method: str, contamination: float, seed: int) -> tuple[float, float]:
         make_pipeline(WhitenedCebra(seed), FastICA(max_iter=1000, random_state=seed)),
         TemporalICA(n_layers=N_LAYERS, device="cpu", random_state=seed),
     ]
-    return tasks.temporal(seed, N_LAYERS, contamination).solve(estimators[METHODS.index(method)])
+    return solve(
+        problems.temporal(seed, N_LAYERS, contamination), estimators[METHODS.index(method)]
+    )
 
 
 def table() -> Iterator[Row]:

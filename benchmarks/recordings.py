@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.io import wavfile
 
-from benchmarks.tasks import SEEDS, Row, Task, spread
+from benchmarks.tasks import SEEDS, Row, solve, spread
 from ratiolearn import TemporalICA, datasets
+from ratiolearn.experiments import problems
 from ratiolearn.metrics import mcc
 
 N_SAMPLES = 56_000
@@ -38,8 +39,8 @@ def table() -> Iterator[Row]:
             rng = np.random.default_rng(seed)
             sources, mixing = draw(rng), datasets.random_mixing(3, 2, random_state=rng)
             spoiled = datasets.replace_with_noise(sources, 0.1, scale=4, random_state=rng).values
-            task = Task(mixing(spoiled), mixing(sources), sources)
-            scores.append(task.solve(TemporalICA(n_layers=2, random_state=seed))[0])
+            task = problems.Mixture(mixing(spoiled), mixing(sources), sources)
+            scores.append(solve(task, TemporalICA(n_layers=2, random_state=seed))[0])
         yield {"Data": f"{name}, against the truth", "MCC": spread(scores)}
 
     spiked = np.loadtxt(eeg, delimiter=",", skiprows=1, usecols=range(14))

@@ -9,8 +9,9 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.speed import medians, stepper
-from benchmarks.tasks import Row, Task
+from benchmarks.tasks import Row
 from ratiolearn import TemporalICA
+from ratiolearn.experiments import problems
 
 LENGTHS = 100_000, 1_000_000
 
@@ -18,7 +19,7 @@ LENGTHS = 100_000, 1_000_000
 def table() -> Iterator[Row]:
     for n_channels in (10, 64):
         recordings = [_recording(length, n_channels) for length in LENGTHS]
-        timers = [stepper(TemporalICA(), Task(X, X, X), "fused") for X in recordings]
+        timers = [stepper(TemporalICA(), problems.Mixture(X, X, X), "fused") for X in recordings]
         for X, seconds in zip(recordings, medians(*timers), strict=True):
             # A process's peak never falls, so each size gets a fresh one. Forked from a small
             # server, it does not inherit this process's peak.

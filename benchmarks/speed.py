@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from benchmarks import tasks
-from benchmarks.tasks import SEEDS, Row, Task
+from benchmarks.tasks import SEEDS, Row, solve
 from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
 from ratiolearn.contrastive.objectives import Objective
+from ratiolearn.experiments import problems
 from ratiolearn.training.engines import EngineName, start_engine
 from ratiolearn.training.trainer import CHUNK
 
@@ -21,7 +21,11 @@ ROUNDS = 7
 
 
 def stepper(
-    estimator: Any, task: Task, engine: EngineName, n_models: int = 1, device: str = "cpu"
+    estimator: Any,
+    task: problems.Mixture,
+    engine: EngineName,
+    n_models: int = 1,
+    device: str = "cpu",
 ) -> Callable[[], float]:
     """A function that takes a chunk of the estimator's own steps and returns the seconds a step."""
     fitted = clone(estimator).set_params(max_steps=400, device="cpu").fit(task.X, task.y)
@@ -45,7 +49,7 @@ def medians(*timers: Callable[[], float]) -> list[float]:
 
 
 def engines() -> Iterator[Row]:
-    temporal = tasks.temporal(0, 3)
+    temporal = problems.temporal(0, 3)
     square = np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
 
     def seconds_a_flop() -> float:
@@ -56,8 +60,8 @@ def engines() -> Iterator[Row]:
     for name, estimator, task, n_encoded in [
         ("temporal, default", TemporalICA(), temporal, 512),
         ("temporal, the paper's step", TemporalICA(recipe="paper"), temporal, 512),
-        ("segments, default", SegmentICA(), tasks.segments(0, 3, 10), None),
-        ("auxiliary, default", AuxiliaryICA(), tasks.auxiliary(0, 3, 10), None),
+        ("segments, default", SegmentICA(), problems.segments(0, 3, 10), None),
+        ("auxiliary, default", AuxiliaryICA(), problems.auxiliary(0, 3, 10), None),
     ]:
         timers = [stepper(estimator, task, engine) for engine in ("torch", "fused")]
         eager, fused, flop = medians(*timers, seconds_a_flop)
@@ -74,11 +78,11 @@ def engines() -> Iterator[Row]:
 
 
 def default_fit() -> Iterator[Row]:
-    task, paper = tasks.temporal(SEEDS[0], 3), TemporalICA(recipe="paper", engine="fused")
+    task, paper = problems.temporal(SEEDS[0], 3), TemporalICA(recipe="paper", engine="fused")
     timer = stepper(paper, task, "torch")
     TemporalICA(max_steps=400, device="cpu").fit(task.X)  # compiles what the default needs
-    default = task.solve(TemporalICA(device="cpu"))
-    published = task.solve(paper)
+    default = solve(task, TemporalICA(device="cpu"))
+    published = solve(task, paper)
     eager = paper.recipe_.n_steps * np.mean([timer() for _ in range(15)])
     for name, (score, seconds) in {
         "the paper's recipe, torch engine (scaled from 3,000 steps)": (None, eager),
@@ -96,7 +100,7 @@ def default_fit() -> Iterator[Row]:
 def gpu() -> Iterator[Row]:
     if not torch.cuda.is_available():
         raise SystemExit("The gpu table needs a CUDA device.")
-    timer = partial(stepper, TemporalICA(), tasks.temporal(0, 3))
+    timer = partial(stepper, TemporalICA(), problems.temporal(0, 3))
     for n_models in (1, 10, 100):
         graphed, fused = medians(timer("torch", n_models, "cuda"), timer("fused"))
         yield {

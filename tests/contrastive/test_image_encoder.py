@@ -22,7 +22,8 @@ def test_the_pooled_encoder_is_the_papers():
     rng = np.random.default_rng(0)
     encoder = ImageEncoder((1, 14, 28), 5, rng, pooled=True)
     first, second = nn.Conv2d(1, 64, 5, 2, 2, bias=False), nn.Conv2d(64, 128, 5, 2, 2, bias=False)
-    first.weight, second.weight = encoder.kernels
+    for layer, matrix in zip((first, second), encoder.kernels, strict=True):
+        layer.weight.data = matrix.detach().view(len(matrix), 5, 5, -1).permute(0, 3, 1, 2)
     stages = [first, nn.ReLU(), second, nn.ReLU(), nn.GroupNorm(1, 128), nn.AdaptiveAvgPool2d(1)]
     images = torch.tensor(rng.standard_normal((4, 1, 14, 28)), dtype=torch.float32)
     expected = nn.Sequential(*stages)(images).flatten(1) @ encoder.output.T

@@ -78,8 +78,8 @@ def load_images(name: ImageSet) -> Images:
             train[:, 1:].reshape(shape), train[:, 0], test[:, 1:].reshape(shape), test[:, 0]
         )
     # An IDX header has four bytes for the type and four for each axis.
-    train, test = (pixels[16:].reshape(-1, 1, 28, 28) for pixels in parts[::2])
-    return Images(train, parts[1][8:], test, parts[3][8:])
+    known, unseen = (pixels[16:].reshape(-1, 1, 28, 28) for pixels in parts[::2])
+    return Images(known, parts[1][8:], unseen, parts[3][8:])
 
 
 def halves(images: NDArray) -> tuple[NDArray, NDArray]:

@@ -25,6 +25,7 @@ from ratiolearn.estimators.defaults import LINEAR_TETHER, default_recipe, defaul
 from ratiolearn.estimators.inputs import (
     Samples,
     check_count,
+    check_shapes,
     chunks,
     is_several,
     read_samples,
@@ -36,7 +37,6 @@ from ratiolearn.estimators.linear_start import linear_start
 from ratiolearn.estimators.lists import TakesLists
 from ratiolearn.estimators.outputs import encode, fit_readout
 from ratiolearn.estimators.whitening import Array, Whitening, gamma_whitening, subsample_rows
-from ratiolearn.limits import check_size
 from ratiolearn.training import Recipe, Run, train
 from ratiolearn.training.engines import EngineName
 
@@ -138,11 +138,7 @@ class ContrastiveEstimator(TakesLists):
     def _prepare(self, X: Any, y: Any) -> Prepared:
         n_init = check_count(self.n_init, "n_init")
         objective = Objective(self.objective, self.gamma)
-        shapes = [
-            shape for each in recordings_in(X) if len(shape := getattr(each, "shape", ())) == 2
-        ]
-        if shapes:
-            check_size(sum(n_samples for n_samples, _ in shapes), shapes[0][1])
+        check_shapes(X)
         samples = self._samples(X, y, fit=True)
         values = samples.values
         self.whitening_ = self._whitening(values)

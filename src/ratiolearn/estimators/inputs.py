@@ -17,6 +17,7 @@ from torch import Tensor
 
 from ratiolearn.columns import role
 from ratiolearn.estimators.whitening import Array, Whitening
+from ratiolearn.limits import check_size
 
 CHUNK_ROWS = 4096
 FLOATS = [np.float64, np.float32]
@@ -58,6 +59,13 @@ def is_several(X: Any) -> bool:
 
 def recordings_in(X: Any) -> list[Any]:
     return list(X) if is_several(X) else [X]
+
+
+def check_shapes(X: Any) -> None:
+    """Refuse tables that are too large, before any copy of them is made."""
+    shapes: list[Any] = [getattr(recording, "shape", ()) for recording in recordings_in(X)]
+    if all(len(shape) == 2 for shape in shapes):
+        check_size(sum(shape[0] for shape in shapes), shapes[0][1])
 
 
 def read_samples(
@@ -139,7 +147,7 @@ def plain(data: Any) -> Any:
 
 def _numeric(recording: Any) -> Any:
     if isinstance(recording, np.ma.MaskedArray):
-        return recording.astype(np.float64).filled(np.nan)
+        return np.ma.filled(recording.astype(np.float64), np.nan)
     if isinstance(recording, pd.DataFrame):
         types = recording.infer_objects().dtypes
         if others := [name for name, dtype in types.items() if dtype.kind not in "biufc"]:

@@ -82,9 +82,9 @@ def _winsorised_whitening(sample: Array) -> Whitening:
     standard -= centre
     standard *= (limit / np.maximum(radii, limit))[:, None]
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    steps = np.array([_rounding_step(column) for column in sample.T])
-    rounding = np.square(steps / scales) @ np.square(axes) / 12
-    floor = np.minimum(2 * rounding, LARGEST_ROUNDING * variances.mean())
+    errors = np.array([_rounding_error(column) for column in sample.T])
+    rounding = np.square(errors / scales) @ np.square(axes)
+    floor = np.minimum(3 * rounding, LARGEST_ROUNDING * variances.mean())
     kept = variances > np.maximum(floor, RANK_TOLERANCE * variances[-1])
     axes = axes[:, kept][:, ::-1]
     axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
@@ -98,18 +98,18 @@ def _typical_size(values: Array) -> float:
     return float(np.median(magnitudes)) if len(magnitudes) else np.inf
 
 
-def _rounding_step(column: Array) -> float:
-    """The spacing of the grid that the values lie on, or 0 if none shows.
+def _rounding_error(column: Array) -> float:
+    """Its standard deviation. Rounding to significant digits has a grid for each range of sizes."""
+    ordered = np.sort(column)
+    by_range = np.sqrt(np.mean([_grid_step(part) ** 2 for part in np.array_split(ordered, 16)]))
+    return max(_grid_step(ordered), float(by_range)) / 12**0.5
 
-    Only the larger half count, since rounding to significant digits is coarsest there.
-    """
-    sizes = np.unique(np.abs(column))
-    larger = np.unique(column[np.abs(column) >= sizes[len(sizes) // 2]])
-    gaps = np.diff(larger)
-    if len(gaps) < 5:
-        return 0.0
-    smallest = np.partition(gaps, 4)[:5]
-    return float(smallest.min()) if smallest.max() < 1.01 * smallest.min() else 0.0
+
+def _grid_step(ordered: Array) -> float:
+    """The smallest gap between the values if it recurs, as on a grid, and otherwise 0."""
+    gaps = np.diff(ordered)
+    smallest = np.sort(gaps[gaps > 0])[:5]
+    return float(smallest[0]) if len(smallest) == 5 and smallest[4] < 1.01 * smallest[0] else 0.0
 
 
 def _minimise_divergence(sample: Array, gamma: float) -> tuple[Array, Array] | None:

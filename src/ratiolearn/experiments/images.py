@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ratiolearn import ContrastiveSubspace
 from ratiolearn.contrastive.models import Model
+from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.images import IMAGE_FILES, ImageSet, halves, load_images, shuffle_pixels
 from ratiolearn.estimators.defaults import IMAGE_STEPS
 from ratiolearn.estimators.inputs import whitened_table
@@ -52,10 +53,8 @@ class ImageTrial(Trial):
     n_images: int = 0
     max_steps: int = 0
 
-    def fetch_data(self) -> None:
-        for source in IMAGE_FILES[self.dataset]:
-            if not source.path.exists():
-                source.read()
+    def sources(self) -> list[Source]:
+        return IMAGE_FILES[self.dataset]
 
     def problem(self, seed: int, device: str) -> Problem:
         data = load_images(self.dataset)

@@ -1,10 +1,11 @@
 """Recorded runs: one CSV table for each kind of trial, with a row for each run."""
 
+import math
 import platform
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +44,7 @@ class RecordTable:
         self._text = self._read() if self.path.exists() else pd.DataFrame()
 
     def typed(self) -> pd.DataFrame:
-        if self._text.empty:
-            return pd.DataFrame()
-        return pd.read_csv(StringIO(self._text.to_csv(index=False)), float_precision="round_trip")
+        return pd.DataFrame({name: _typed(column) for name, column in self._text.items()})
 
     def find(self, runs: Plan) -> dict[tuple[Trial, int], Record]:
         """The last record of each of these runs that has one."""
@@ -87,3 +86,15 @@ class RecordTable:
             if not (is_whole and all(number.isdigit() for number in numbers)):
                 raise ValueError(f"{refusal}: line {line} is cut short or altered.")
         return text
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Python reads each cell, so that a setting comes back to its last digit."""
+
+    def value(text: str) -> Any:
+        for kind in int, float:
+            with suppress(ValueError):
+                return kind(text)
+        return {"true": True, "false": False, "": math.nan}.get(text.lower(), text)
+
+    return column.map(value)

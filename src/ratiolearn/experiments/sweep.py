@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
 def recorded(plan: Plan, folder: Path) -> dict[tuple[Trial, int], Record]:
     """The record that ``folder`` has of each run in the plan, in the plan's order."""
-    found = {}
+    found: dict[tuple[Trial, int], Record] = {}
     for name in _table_names(plan):
         found |= RecordTable(folder, name).find([run for run in plan if run[0].table == name])
     return {run: found[run] for run in plan if run in found}
@@ -72,8 +72,8 @@ def sweep(
             held.enter_context(_lock(folder, name))
         runs = outstanding(plan, folder, retry_failed)
         if not scheduler:
-            for trial in dict.fromkeys(trial for trial, _ in runs):
-                trial.fetch_data()
+            for source in dict.fromkeys(source for trial, _ in runs for source in trial.sources()):
+                source.read()
         jobs = _jobs(runs, on_gpu if stack is None else stack)
         tables = {name: RecordTable(folder, name) for name in _table_names(runs)}
         if n_jobs is None:

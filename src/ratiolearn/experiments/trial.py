@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from ratiolearn.contrastive.models import Model
+from ratiolearn.datasets.downloads import Source
 from ratiolearn.estimators.base import ContrastiveEstimator
 from ratiolearn.estimators.together import fit_together
 from ratiolearn.training import DivergenceError
@@ -49,8 +50,9 @@ class Trial:
         """Roughly how long a run takes on one CPU core."""
         raise NotImplementedError
 
-    def fetch_data(self) -> None:
-        """Make sure of the files that a run will read."""
+    def sources(self) -> Sequence[Source]:
+        """The data files that a run reads."""
+        return ()
 
     def run(self, seeds: Sequence[int], device: str) -> list[Results | Exception]:
         """The results for each seed, or why it has none. Our own estimators train stacked."""

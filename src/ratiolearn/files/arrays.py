@@ -1,8 +1,11 @@
 """NumPy and MATLAB files, and WAV."""
 
 import math
+import re
+import warnings
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -16,9 +19,9 @@ Shape = tuple[int, ...]
 
 
 def read_npy(path: Path, options: ReadOptions) -> Recording:
-    mapped = np.lib.format.open_memmap(path, mode="r")
-    _check_shape(_table_shape(mapped.shape, mapped.dtype), options)
-    return _recording(path, np.array(mapped))
+    with path.open("rb") as file:
+        _check_shape(_header(file)[0], options)
+    return _recording(path, np.load(path))
 
 
 def read_npz(path: Path, options: ReadOptions) -> Recording:
@@ -26,15 +29,9 @@ def read_npz(path: Path, options: ReadOptions) -> Recording:
         shapes = {}
         for member in archive.namelist():
             with archive.open(member) as file:
-                is_old = np.lib.format.read_magic(file) == (1, 0)
-                read_header = (
-                    np.lib.format.read_array_header_1_0
-                    if is_old
-                    else np.lib.format.read_array_header_2_0
-                )
-                shape, _, dtype = read_header(file)
+                shape, dtype = _header(file)
                 if dtype.kind not in "OSU":
-                    shapes[member.removesuffix(".npy")] = _table_shape(shape, dtype)
+                    shapes[member.removesuffix(".npy")] = shape
     with np.load(path) as arrays:
         return _recording(path, arrays[_choose(shapes, options)])
 
@@ -53,6 +50,9 @@ def read_wav(path: Path, options: ReadOptions) -> Recording:
     import soundfile
 
     with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+        # libsndfile reads what there is of a file that was cut, and notes the fact in its log.
+        if re.search(r"^data : \d+ \(should be", sound.extra_info, re.MULTILINE):
+            warnings.warn(f"{path} is shorter than its header says.", stacklevel=2)
         check_size(sound.frames, sound.channels, "It")
         recording = _recording(path, sound.read(always_2d=True))
         recording.sample_rate, recording.row_word = sound.samplerate, "sample"
@@ -60,8 +60,12 @@ def read_wav(path: Path, options: ReadOptions) -> Recording:
     return recording
 
 
-def _table_shape(shape: Shape, dtype: np.dtype) -> Shape:
-    return (*shape, len(dtype.names)) if dtype.names else shape
+def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
+    """The shape of an NPY file's array, with its fields as columns, and its type."""
+    npy = np.lib.format
+    is_old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(file)
+    return (*shape, len(dtype.names)) if dtype.names else shape, dtype
 
 
 def _choose(shapes: dict[str, Shape], options: ReadOptions) -> str:
@@ -82,7 +86,7 @@ def _check_shape(shape: Shape, options: ReadOptions) -> None:
             f"Its array has shape {shape}, and must be samples × channels. Save each trial as a "
             "file of its own."
         )
-    check_size(*(shape[0], math.prod(shape[1:]))[:: -1 if options.transpose else 1], "It")
+    options.check_size(shape[0], math.prod(shape[1:]))
 
 
 def _recording(path: Path, array: NDArray) -> Recording:

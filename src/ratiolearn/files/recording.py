@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ratiolearn.limits import check_size
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -20,6 +22,11 @@ class ReadOptions:
     sheet: str | None = None
     variable: str | None = None
     transpose: bool = False
+    gaps: bool = False
+
+    def check_size(self, n_rows: int, n_columns: int) -> None:
+        n_samples, n_channels = (n_columns, n_rows) if self.transpose else (n_rows, n_columns)
+        check_size(n_samples, n_channels, "It")
 
 
 @dataclass

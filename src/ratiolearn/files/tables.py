@@ -2,6 +2,8 @@
 
 import csv
 import re
+import warnings
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,6 @@ from pandas.api import types
 from ratiolearn.files import cells
 from ratiolearn.files.layout import Layout, Rows, body, filled, find_layout
 from ratiolearn.files.recording import ReadOptions, Recording, column_names
-from ratiolearn.limits import check_size
 
 HEAD_LINES = 1_000
 HEAD_CHARACTERS = 4_000_000
@@ -37,10 +38,13 @@ def read_text(path: Path, options: ReadOptions) -> Recording:
         data = (cell for line, row in rows.items() if line >= layout.first_line for cell in row)
         decimal = options.decimal or cells.decimal_mark(data, delimiter)
         table = _parse(path, options.encoding, delimiter, decimal, layout)
+        table.index += layout.first_line
+        blank, empty = _lines_without_text(path, options.encoding, delimiter, table)
+        table = _without_empty_rows(path, table.drop(blank), empty, "line", options)
     except UnicodeError:
         name = options.encoding.removesuffix("-sig").upper()
         raise ValueError(f"It is not {name} text. {ENCODING_HINT}") from None
-    return _recording(path, table, layout, decimal, "line", options)
+    return _recording(path, table, layout, decimal, "line")
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Recording:
@@ -51,20 +55,22 @@ def read_workbook(path: Path, options: ReadOptions) -> Recording:
         sizes = {s.title: (s.max_row or 0, s.max_column or 0) for s in workbook.book.worksheets}
         settings: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
         heads = {
-            name: workbook.parse(name, nrows=HEAD_LINES, **settings)
+            name: pd.read_excel(workbook, name, nrows=HEAD_LINES, **settings)
             for name in ([options.sheet] if options.sheet else names)
         }
         with_data = [name for name, head in heads.items() if len(body(_sheet_rows(head))) > 1]
         if len(with_data) > 1:
             raise ValueError(f"The sheets {with_data} all hold numbers. Choose one with --sheet.")
         name = (with_data or list(heads))[0]
-        check_size(*sizes[name][:: -1 if options.transpose else 1], "It")
+        options.check_size(*sizes[name])
         layout = find_layout(_sheet_rows(heads[name]), options.header)
-        table = workbook.parse(name, skiprows=layout.first_line - 1, **settings)
+        table = pd.read_excel(workbook, name, skiprows=layout.first_line - 1, **settings)
     texts = (cell for cell in table.head(HEAD_LINES).to_numpy().flat if isinstance(cell, str))
     decimal = options.decimal or cells.decimal_mark(texts, None)
     table = table.mask(table == "").infer_objects()
-    return _recording(path, table, layout, decimal, "row", options)
+    table.index += layout.first_line
+    table = _without_empty_rows(path, table, table.index[table.isna().all(axis=1)], "row", options)
+    return _recording(path, table, layout, decimal, "row")
 
 
 def _sheet_rows(head: pd.DataFrame) -> Rows:
@@ -107,8 +113,7 @@ def _delimiter(lines: list[str]) -> str:
 def _check_text_size(path: Path, lines: list[str], layout: Layout, options: ReadOptions) -> None:
     """The number of rows is estimated from the length of the first ones."""
     head_bytes = len("".join(lines).encode(options.encoding))
-    shape = round(path.stat().st_size / head_bytes * len(lines)), len(layout.names)
-    check_size(*shape[:: -1 if options.transpose else 1], "It")
+    options.check_size(round(path.stat().st_size / head_bytes * len(lines)), len(layout.names))
 
 
 def _parse(path: Path, encoding: str, delimiter: str, decimal: str, layout: Layout) -> pd.DataFrame:
@@ -123,7 +128,6 @@ def _parse(path: Path, encoding: str, delimiter: str, decimal: str, layout: Layo
                 names=range(len(layout.names) + 8),
                 skip_blank_lines=False,
                 skipinitialspace=delimiter != "\t",
-                float_precision="round_trip",
                 low_memory=False,
             )
         except pd.errors.ParserError as error:
@@ -135,11 +139,38 @@ def _parse(path: Path, encoding: str, delimiter: str, decimal: str, layout: Layo
             raise ValueError(f"Its rows are not all alike. {place}") from None
 
 
+def _lines_without_text(
+    path: Path, encoding: str, delimiter: str, table: pd.DataFrame
+) -> tuple[list[int], list[int]]:
+    """Blank lines, and lines of empty cells. pandas reads both as it does a line of NaN."""
+    suspects = set(table.index[table.isna().all(axis=1)])
+    with path.open(encoding=encoding) as file:
+        rows = csv.reader(islice(file, table.index[0] - 1, None), delimiter=delimiter)
+        numbered = zip(range(table.index[0], max(suspects, default=0) + 1), rows, strict=False)
+        widths = {line: len(row) for line, row in numbered if line in suspects and not filled(row)}
+    blank = [line for line, width in widths.items() if width < 2 or delimiter == " "]
+    return blank, sorted(widths.keys() - blank)
+
+
+def _without_empty_rows(
+    path: Path, table: pd.DataFrame, empty: Sequence[int], word: str, options: ReadOptions
+) -> pd.DataFrame:
+    """Among the data, a row of empty cells may be a spacer or a lost sample: ``gaps`` decides."""
+    last = table.index.difference(empty).max()
+    inner = [row for row in empty if row < last]
+    if inner and not options.gaps:
+        warnings.warn(
+            f"{path}: {len(inner)} empty row(s) were skipped, the first at {word} {inner[0]}. If "
+            "they stand for lost samples, pass --gaps.",
+            stacklevel=2,
+        )
+    return table.drop([row for row in empty if row > last or not options.gaps])
+
+
 def _recording(
-    path: Path, table: pd.DataFrame, layout: Layout, decimal: str, word: str, options: ReadOptions
+    path: Path, table: pd.DataFrame, layout: Layout, decimal: str, word: str
 ) -> Recording:
     width = len(layout.names)
-    table.index = pd.RangeIndex(len(table)) + layout.first_line
     is_long = table.iloc[:, width:].notna().any(axis=1)
     if is_long.any():
         raise ValueError(f"Its {word} {is_long.idxmax()} has more than the usual {width} values.")
@@ -153,10 +184,9 @@ def _recording(
                 columns[name] = numbers
                 if len(others):
                     faults[name] = f"{word} {others.index[0]} has {str(others.iloc[0])!r}"
-    is_blank = table.isna().all(axis=1)
     is_used = [
         bool(given) or column.notna().any()
         for given, column in zip(layout.names, columns.values(), strict=True)
     ]
-    result = pd.DataFrame(columns).loc[~is_blank, is_used]
+    result = pd.DataFrame(columns).loc[:, is_used]
     return Recording(path, result, word, any(layout.names), faults=faults)

@@ -1,0 +1,16 @@
+"""`python -m ratiolearn.datasets` downloads and verifies every public data set."""
+
+import sys
+from itertools import chain
+
+from ratiolearn.datasets.downloads import DataError, data_folder
+from ratiolearn.datasets.images import IMAGE_FILES
+from ratiolearn.datasets.physiology import EYE_STATE, FMRI_FILES, FOETAL_ECG, MOTOR_EEG
+
+if __name__ == "__main__":
+    try:
+        for source in chain(*IMAGE_FILES.values(), FMRI_FILES, [EYE_STATE, MOTOR_EEG, FOETAL_ECG]):
+            source.read()
+    except DataError as error:
+        sys.exit(str(error))
+    print(f"Every data set is in {data_folder()}.")

@@ -1,0 +1,186 @@
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+from ratiolearn import TemporalICA, datasets, load
+from ratiolearn.datasets.physiology import MOTOR_EEG
+from ratiolearn.metrics import mcc
+
+SOURCES = datasets.autoregressive_sources(12_000, 3, random_state=0).values
+COMPONENTS = ["component 1", "component 2", "component 3"]
+QUICK = "--layers 1 --steps 100 --restarts 1"
+
+
+def write(name, n_layers=1, n_samples=2000, **others):
+    X = datasets.random_mixing(3, n_layers, random_state=0)(SOURCES[:n_samples])
+    table = pd.DataFrame(X, columns=["a", "b", "c"]).assign(**others)
+    table.to_csv(name, index=False)
+    return table
+
+
+def report(folder="out"):
+    page = Path(folder, "report.html").read_text("utf-8")
+    return html.unescape(" ".join(re.sub(r"<[^>]*>", " ", page).split()))
+
+
+def test_a_nonlinear_mixture_with_a_spike_is_unmixed_and_explained(run):
+    table = write("x.csv", 2, 12_000, time=np.arange(12_000) / 200, eyes=np.arange(12_000) // 5000)
+    table.loc[777, "b"] = 1e30
+    table.to_csv("x.csv", index=False)
+    said = run("separate x.csv --out out --steps 3000")
+    assert "Using 3 columns: a, b, c.\nLeft out: time (time), eyes (label)." in said.out
+    assert "Training" in said.err
+    sources = pd.read_csv("out/sources.csv")
+    assert list(sources.columns) == ["time", *COMPONENTS]
+    np.testing.assert_allclose(sources["time"], table["time"])
+    assert mcc(np.delete(SOURCES, 777, 0), sources[COMPONENTS].drop(777)) > 0.97
+    text = report()
+    assert "The nonlinear fit beats a linear one" in text
+    assert "Every component is stable" in text
+    assert "Its value x.csv line 779 778 3.885" in text
+    assert "ratiolearn separate x.csv --out out --steps 3000" in text
+    addresses = re.findall(r'(?:src|href)="([^"]*)', Path("out/report.html").read_text("utf-8"))
+    assert all(address.startswith(("data:", "#")) for address in addresses)
+
+    table[["eyes", "c", "time", "a", "b"]].to_csv("later.csv", index=False, sep=";", decimal=",")
+    run("transform out/model.safetensors later.csv --out again.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), sources)
+
+
+def test_a_linear_mixture_keeps_the_linear_fit(run):
+    write("x.csv")
+    assert run("separate x.csv --out out --steps 1000 --restarts 1 --quiet") == ("", "")
+    assert "Nonlinearity bought nothing" in report()
+    assert load("out/model.safetensors").n_layers == 1
+
+
+def test_noise_is_called_unreliable_even_when_quiet(run):
+    write("x.csv").sample(frac=1, random_state=0).to_csv("x.csv", index=False)
+    assert "no better than chance" in run(f"separate x.csv --out out {QUICK} --quiet").err
+    assert "The fit is unreliable" in report()
+
+
+def test_names_stay_text_in_the_page_and_the_table(run):
+    name, clock = "<b>$\\x{{7*7}}$", "=time(1)"
+    table = write("x.csv", **{clock: [f"+1+{k}:00" for k in range(2000)]}).rename(
+        columns={"a": name}
+    )
+    for file in ("=a.csv", "<i>.csv"):
+        table.to_csv(file, index=False)
+    run(f"separate =a.csv '<i>.csv' --out out {QUICK}")
+    assert not re.search("<[bi]>", Path("out/report.html").read_text("utf-8"))
+    assert name in report()
+    sources = pd.read_csv("out/sources.csv")
+    assert list(sources.columns[:2]) == ["file", f"'{clock}"]
+    assert sources.iloc[0, :2].tolist() == ["'=a.csv", "'+1+0:00"]
+    assert load("out/model.safetensors").n_pairs_ == 2 * 1999
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--segments day --drop u", {"kind": "SegmentICA", "n_features_in_": 3}),
+        ("--segment-length 200 --columns 1-3", {"kind": "SegmentICA", "segment_length": 200}),
+        ("--auxiliary u --objective dv", {"context_names_": ["u"], "objective": "dv"}),
+        ("--lags 1,4 --components 2 --gamma 2 --seed 5", {"lags_": (1, 4), "random_state": 5}),
+    ],
+)
+def test_options_reach_the_estimator(run, options, expected):
+    write("x.csv", day=np.repeat(["Mon", "Tue"], 1000), u=SOURCES[1:2001, 0])
+    run(f"separate x.csv --out out {QUICK} {options}")
+    estimator = load("out/model.safetensors")
+    assert expected.items() <= (vars(estimator) | {"kind": type(estimator).__name__}).items()
+
+
+def test_gaps_keep_their_rows_and_dependent_channels_are_reported(run):
+    table = write("x.csv", flat=1.5, twin=lambda table: table["a"])
+    table.loc[[5, 6], "b"] = np.nan
+    table.to_csv("x.csv", index=False)
+    said = run(f"separate x.csv --out out {QUICK} --gaps --format npy")
+    assert "flat (constant)" in said.out
+    assert "4 channels have rank 3" in said.err
+    assert "4 channels have rank 3" in report()
+    assert np.flatnonzero(np.isnan(np.load("out/sources.npy")).any(axis=1)).tolist() == [5, 6]
+
+
+def test_several_sounds_give_several_sounds(run):
+    for k, rows in enumerate((slice(1500), slice(1500, 2000))):
+        soundfile.write(f"{k}.wav", write("x.csv")[rows] / 10, 8000)
+    run(f"separate 0.wav 1.wav --out out {QUICK} --format wav")
+    sound, rate = soundfile.read("out/sources-2.wav")
+    assert rate == 8000
+    assert mcc(SOURCES[1500:2000], sound) > 0.95
+
+
+def test_earlier_output_is_replaced_only_by_force_and_only_whole(run, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in Path("out").iterdir()}
+
+    def full_disk(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    write("x.csv")
+    run(f"separate x.csv --out out {QUICK}")
+    before = contents()
+    with pytest.raises(SystemExit, match="--force"):
+        run(f"separate x.csv --out out {QUICK}")
+    with pytest.raises(SystemExit, match="is an input too"):
+        run(f"separate out/sources.csv --out out {QUICK} --force")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", full_disk)
+        with pytest.raises(SystemExit, match="No space"):
+            run(f"separate x.csv --out out {QUICK} --force --seed 1")
+    assert contents() == before
+    run(f"separate x.csv --out out {QUICK} --force --seed 1")
+    assert all(content != before[path] for path, content in contents().items())
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("separate absent.csv --out out", "absent.csv does not exist"),
+        ("separate x.csv --out x.csv", "not a folder"),
+        ("separate x.csv --out out --drop bb", "no column 'bb'"),
+        ("separate x.csv --out out --components 9", "--components 9 is more"),
+        ("separate x.csv --out out --gamma -1", "gamma must be"),
+        ("separate x.csv --out out --format wav", "--sample-rate"),
+        ("separate x.csv --out out --lags 2 --segments a", "do not go together"),
+        ("separate x.csv --out out --method auxiliary", "needs --auxiliary"),
+        ("separate x.csv short.csv --out out", "short.csv has no column 'c'"),
+        ("separate short.csv --out out", r"shape \(5, 2\)"),
+        ("transform x.csv x.csv --out y.csv", "not a ratiolearn model"),
+        ("transform model short.csv --out y.csv", "lacks the model's column.* c"),
+        ("transform model x.csv --out y.txt", "must end in"),
+        ("transform model x.csv --out short.csv", "--force"),
+    ],
+)
+def test_a_mistake_is_one_message_and_writes_nothing(run, command, cause):
+    table = write("x.csv")
+    table[["a", "b"]][:5].to_csv("short.csv", index=False)
+    TemporalICA(n_layers=1, max_steps=50).fit(table).save("model")
+    with pytest.raises(SystemExit, match=cause):
+        run(command)
+    assert {path.name for path in Path().iterdir()} == {"x.csv", "short.csv", "model"}
+
+
+def test_transform_takes_other_names_or_none_when_told(run):
+    table = write("x.csv")
+    named, bare = (TemporalICA(n_layers=1, max_steps=50).fit(X) for X in (table, table.to_numpy()))
+    named.save("named"), bare.save("bare")
+    np.save("x.npy", table[["c", "a", "b"]])
+    run("transform named x.npy --columns 2,3,1 --out 1.npy")
+    run("transform bare x.csv --out 2.npy")
+    for name in ("1.npy", "2.npy"):
+        np.testing.assert_allclose(np.load(name), named.transform(table), atol=1e-6)
+
+
+def test_the_report_of_real_eeg_points_at_the_blinks(run, need_data):
+    need_data([MOTOR_EEG])
+    run(f"separate {MOTOR_EEG.path} --out out --format edf")
+    number = re.search(r"probably eye blinks: component (\d+)", report())[1]
+    assert re.search(rf" {number} eye blinks\? stable, [\d.]+ Fp[12z]\. [+-]0\.[89]", report())

@@ -1,0 +1,91 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toy_trials import Toy
+
+from ratiolearn.experiments import catalogue
+from ratiolearn.experiments.records import RecordTable, new_record
+from ratiolearn.experiments.sweep import recorded, sweep
+from ratiolearn.experiments.temporal import TemporalTrial
+
+TESTS = Path(__file__).parents[1]
+RESULTS = TESTS.parent / "book" / "results"
+
+
+@given(sizes=st.lists(st.floats(allow_nan=False), min_size=1, max_size=4, unique=True))
+def test_any_setting_finds_its_own_record_again(sizes):
+    runs = [(Toy("a, “b”", size), 7) for size in sizes]
+    with TemporaryDirectory() as folder:
+        for k, run in enumerate(runs):
+            RecordTable(Path(folder), "toy").add([new_record(*run, {"mcc": k})])
+        assert [each["mcc"] for each in recorded(runs, Path(folder)).values()] == [
+            *range(len(runs))
+        ]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text.replace("\n1,", "\n2,"), "format 2"),
+        (lambda text: text[: text.index("done")], "line 2 is cut short"),
+        (lambda text: text.replace(",", ";"), "comma-separated"),
+        (lambda text: "", "not a table of recorded runs"),
+    ],
+)
+def test_a_spoiled_table_is_refused_and_left_alone(tmp_path, spoil, cause):
+    run, path = (Toy("log"), 1), tmp_path / "toy.csv"
+    RecordTable(tmp_path, "toy").add([new_record(*run, {"mcc": 1})])
+    path.write_text(spoiled := spoil(path.read_text()))
+    with pytest.raises(ValueError, match=cause):
+        sweep([run], tmp_path, n_jobs=0)
+    assert path.read_text() == spoiled
+
+
+def test_a_table_of_format_1_opens_whole():
+    (record,) = RecordTable(TESTS / "fixtures" / "format-1", "temporal").typed().to_dict("records")
+    assert (record["method"], record["seed"], record["engine"]) == ("RPCL", 300, "fused")
+    assert 0.99 < record["mcc"] < 1
+    assert set(new_record(TemporalTrial("RPCL", 1), 300, {})) <= set(record)
+
+
+@pytest.mark.parametrize("name", catalogue.EXPERIMENTS)
+def test_the_profiles_have_the_promised_seeds_and_costs(name):
+    quick, full, paper = (catalogue.plan(name, profile) for profile in catalogue.PROFILES)
+    assert sum(trial.expected_seconds() for trial, _ in quick) <= 60
+    assert len({seed for _, seed in paper}) == 10
+    for trial in {trial for trial, _ in full if getattr(trial, "method", "") != "pixels"}:
+        is_costly = trial.table == "images" or getattr(trial, "n_layers", 0) >= 4
+        assert sum(other == trial for other, _ in full) >= (3 if is_costly else 5)
+
+
+def test_every_committed_record_belongs_to_an_experiment():
+    found = recorded(catalogue.plan("all", "full"), RESULTS)
+    tables = [RecordTable(RESULTS, path.stem).typed() for path in RESULTS.glob("*.csv")]
+    assert len(found) == sum(map(len, tables)) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "tolerance"),
+    [
+        ("contamination", {"method": "RPCL", "n_layers": 2, "contamination": 0.3}, 0.004),
+        ("contamination", {"method": "PCL", "n_layers": 1, "contamination": 0.1}, 0.01),
+        ("sample-size", {"method": "DV-PCL", "n_layers": 1, "n_samples": 2000}, 0.004),
+        ("dimensionality", {"n_layers": 1, "n_sources": 5, "n_auxiliary": 10}, 0.004),
+        ("segment-ivae", {"method": "RTCL", "contamination": 0.1}, 0.02),
+        ("foetal-ecg", {}, 0.03),
+    ],
+)
+def test_a_committed_record_comes_out_the_same_again(
+    tmp_path, need_data, name, settings, tolerance
+):
+    plan = catalogue.plan(name, "full")
+    run = next(run for run in plan if settings.items() <= vars(run[0]).items())
+    need_data(run[0].sources())
+    sweep([run], tmp_path, device="cpu", n_jobs=0)
+    then, now = (recorded([run], folder)[run] for folder in (RESULTS, tmp_path))
+    assert now.get("n_steps") == then.get("n_steps") or "n_steps" not in now
+    measure = run[0].measures[0]
+    assert now[measure] == pytest.approx(then[measure], abs=tolerance)

@@ -1,0 +1,116 @@
+import sys
+import warnings
+
+import edfio
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from scipy import io
+
+from ratiolearn.files.clock import Clock, read_clock
+from ratiolearn.files.reading import read_recording
+from ratiolearn.files.recording import ReadOptions
+from ratiolearn.files.selection import select_channels
+from ratiolearn.files.writing import write_components
+
+VALUES = np.random.default_rng(0).uniform(-0.9, 0.9, size=(500, 3))
+NAMES = ["Fp1", "Cz", "O2"]
+
+
+def raw():
+    info = mne.create_info(NAMES, 100.0, "eeg")
+    return mne.io.RawArray(VALUES.T * 1e-4, info, verbose="error")
+
+
+def save_bdf(path):
+    signals = [edfio.BdfSignal(v, 100, label=n) for n, v in zip(NAMES, VALUES.T, strict=True)]
+    edfio.Bdf(signals).write(path)
+
+
+SAVERS = {
+    "a.npy": lambda path: np.save(path, VALUES.astype(">f4")),
+    "b.npy": lambda path: np.save(path, pd.DataFrame(VALUES, columns=NAMES).to_records()),
+    "a.npz": lambda path: np.savez_compressed(path, x=VALUES, rate=100, names=NAMES),
+    "a.mat": lambda path: io.savemat(path, {"x": VALUES, "fs": 100, "who": "us"}),
+    "a.WAV": lambda path: soundfile.write(path, VALUES, 100, "PCM_24", format="WAV"),
+    "a.edf": lambda path: raw().export(path, verbose="error"),
+    "a.bdf": save_bdf,
+    "a.set": lambda path: raw().export(path, verbose="error"),
+    "a.fif": lambda path: raw().save(path, verbose="error"),
+    "a.fif.gz": lambda path: raw().save(path, verbose="error"),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_each_format_is_read_and_a_cut_file_is_never_read_in_silence(tmp_path, name):
+    SAVERS[name](path := tmp_path / name)
+    recording = read_recording(path)
+    table = recording.table[select_channels([recording]).channels].to_numpy()
+    np.testing.assert_allclose(table / table.std(), VALUES / VALUES.std(), atol=1e-3)
+    assert recording.sample_rate == (None if path.suffix in (".npy", ".npz", ".mat") else 100)
+
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with warnings.catch_warnings(action="error"), pytest.raises(ValueError, match=name):
+        read_recording(path)
+
+
+@pytest.mark.parametrize("name", [*SAVERS, "a.xlsx", "a.docx"])
+def test_a_foreign_file_is_a_value_error_that_names_it(tmp_path, name):
+    (path := tmp_path / name).write_text("Not what its name says.\n" * 50)
+    with pytest.raises(ValueError, match=name):
+        read_recording(path)
+
+
+def test_two_matrices_need_a_choice(tmp_path):
+    io.savemat(path := tmp_path / "a.mat", {"x": VALUES.T, "y": VALUES[:9]})
+    with pytest.raises(ValueError, match=r"--variable.*x \(3, 500\), y \(9, 3\)"):
+        read_recording(path)
+    table = read_recording(path, ReadOptions(variable="x", transpose=True)).table
+    np.testing.assert_array_equal(table, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [((10**8, 64), "limit"), ((64, 10**5), "transposed"), ((9, 9, 9), r"shape \(9, 9, 9\)")],
+)
+def test_a_wrong_shape_is_refused_from_the_header_alone(tmp_path, shape, cause):
+    with (path := tmp_path / "a.npy").open("wb") as file:
+        header = {"shape": shape, "descr": "<f8", "fortran_order": False}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(ValueError, match=cause):
+        read_recording(path)
+
+
+def test_mne_says_which_channels_are_triggers_or_bad(tmp_path, monkeypatch):
+    info = mne.create_info([*NAMES, "STI"], 100.0, ["eeg"] * 3 + ["stim"])
+    info["bads"] = ["Cz"]
+    path = tmp_path / "a_raw.fif"
+    mne.io.RawArray(np.c_[VALUES, VALUES[::-1, 0]].T, info, verbose="error").save(path)
+    recording = read_recording(path)
+    assert select_channels([recording]).left_out == {"Cz": "marked bad", "STI": "label"}
+    assert recording.positions["Fp1"][1] > 0.7 > 0 > recording.positions["Fp1"][0]
+    monkeypatch.setitem(sys.modules, "mne", None)
+    with pytest.raises(ValueError, match=r"ratiolearn\[mne\]"):
+        read_recording(path)
+
+
+@pytest.mark.parametrize("kind", ["csv", "npy", "wav", "edf"])
+@pytest.mark.parametrize(("n_samples", "rate"), [(500, 100.0), (499, 250.0), (480, 128.0)])
+def test_components_read_back_as_they_were_written(tmp_path, kind, n_samples, rate):
+    clock = Clock(pd.DataFrame({"time": np.arange(n_samples) / rate}), rate)
+    write_components(path := tmp_path / f"sources.{kind}", VALUES[:n_samples], clock)
+    recording = read_recording(path)
+    channels = select_channels([recording]).channels
+    np.testing.assert_allclose(recording.table[channels], VALUES[:n_samples], atol=1e-4)
+    assert read_clock(recording, channels, None).sample_rate == (None if kind == "npy" else rate)
+
+
+def test_a_jump_in_time_is_reported(tmp_path):
+    times = np.r_[0:300, 900:1100] * 4
+    pd.DataFrame(VALUES, pd.Index(times, name="Time (ms)"), NAMES).to_csv(
+        path := tmp_path / "a.csv"
+    )
+    with pytest.warns(UserWarning, match="jumps 1 time.*line 302"):
+        assert read_clock(read_recording(path), NAMES, None).sample_rate == 250
