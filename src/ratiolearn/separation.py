@@ -39,10 +39,6 @@ class Separation:
     nonlinear: Fit | None
 
     @property
-    def is_saturated(self) -> bool:
-        return self.linear.score > SATURATED_ACCURACY
-
-    @property
     def nonlinearity_helps(self) -> bool:
         return self.nonlinear is not None and _is_better(self.nonlinear, self.linear)
 

@@ -91,7 +91,7 @@ def test_names_stay_text_in_the_page_and_the_table(run):
     ],
 )
 def test_options_reach_the_estimator(run, options, expected):
-    write("x.csv", day=np.repeat(["Mon", "Tue"], 1000), u=SOURCES[1:2001, 0])
+    write("x.csv", day=np.repeat(["Mon", "2"], 1000), u=SOURCES[1:2001, 0])
     run(f"separate x.csv --out out {QUICK} {options}")
     estimator = load("out/model.safetensors")
     assert expected.items() <= (vars(estimator) | {"kind": type(estimator).__name__}).items()
@@ -177,6 +177,22 @@ def test_transform_takes_other_names_or_none_when_told(run):
     run("transform bare x.csv --out 2.npy")
     for name in ("1.npy", "2.npy"):
         np.testing.assert_allclose(np.load(name), named.transform(table), atol=1e-6)
+
+
+def test_a_model_without_names_passes_over_a_clock_and_doubts_other_units(run):
+    table = write("x.csv")
+    np.save("x.npy", table)
+    run(f"separate x.npy --out out {QUICK} --format npy")
+    table.set_axis(np.arange(2000) / 100).to_csv("timed.csv", header=False)
+    assert not run("transform out/model.safetensors timed.csv --out 1.npy").err
+    np.testing.assert_allclose(np.load("1.npy"), np.load("out/sources.npy"), atol=1e-6)
+    np.save("micro.npy", table * 1e6)
+    assert "Are the units" in run("transform out/model.safetensors micro.npy --out 2.npy").err
+
+
+def test_a_few_rows_are_never_called_real_structure(run):
+    np.save("x.npy", np.random.default_rng(17).normal(size=(25, 3)))
+    assert "unreliable" in run(f"separate x.npy --out out {QUICK}").err
 
 
 def test_the_report_of_real_eeg_points_at_the_blinks(run, need_data):

@@ -114,3 +114,33 @@ def test_a_jump_in_time_is_reported(tmp_path):
     )
     with pytest.warns(UserWarning, match="jumps 1 time.*line 302"):
         assert read_clock(read_recording(path), NAMES, None).sample_rate == 250
+
+
+@pytest.mark.parametrize(
+    ("top", "times", "rate"),
+    [
+        ("time,a,b,c", (np.arange(500) / 256).round(3), 256),
+        ("time,a,b,c\nms,uV,uV,uV", np.arange(500) / 0.256, 256),
+        ("Time,a,b,c", np.arange(500) / 0.256, None),
+        ("when,a,b,c", pd.date_range("2024", periods=500, freq="10ms").floor("s"), 100),
+    ],
+)
+def test_a_time_column_gives_the_rate_only_if_its_unit_is_known(tmp_path, top, times, rate):
+    (path := tmp_path / "a.csv").write_text(
+        f"{top}\n{pd.DataFrame(VALUES, times).to_csv(header=False)}"
+    )
+    assert read_clock(read_recording(path), ["a", "b", "c"], None).sample_rate == rate
+
+
+def test_a_row_of_means_is_no_sample(tmp_path):
+    table = pd.DataFrame(VALUES, [*range(499), "Mean"], NAMES)
+    table.to_csv(path := tmp_path / "a.csv")
+    with pytest.raises(ValueError, match="line 501 has 'Mean'"):
+        read_clock(read_recording(path), NAMES, None)
+
+
+def test_a_matrix_in_a_struct_counts_too(tmp_path):
+    io.savemat(path := tmp_path / "a.mat", {"EEG": {"data": VALUES}, "locs": VALUES[:9]})
+    with pytest.raises(ValueError, match=r"EEG\.data \(500, 3\)"):
+        read_recording(path)
+    assert read_recording(path, ReadOptions(variable="EEG.data")).table.shape == (500, 3)

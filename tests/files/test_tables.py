@@ -8,7 +8,7 @@ from ratiolearn.files.reading import read_recording
 from ratiolearn.files.recording import ReadOptions
 from ratiolearn.files.selection import find_columns, numbers, select_channels
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*empty row")
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped")
 VALUES = (np.random.default_rng(0).normal(size=(40, 3)) * [1, 30, 2000]).round(4)
 NAMES = ["Fp1", "Température", "Cz"]
 TABLE = pd.DataFrame(VALUES, columns=NAMES)
@@ -48,6 +48,15 @@ SAME = {
     "empty rows": "\n" + HEADER + "\n" + "".join(ROWS[:9]) + ",,\n\n" + "".join(ROWS[9:]) + "\n\n",
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "comments among and after the rows": HEADER
+    + "".join(ROWS[:9])
+    + "# pause\n"
+    + "".join(ROWS[9:])
+    + "# end\n",
+    "names and units in comments": "# " + HEADER + "# uV,uV,uV\n" + BODY,
+    "ids that start with #": TABLE.rename(index="#{}".format).to_csv(index_label="id"),
+    "R's table with labels": TABLE.assign(k="open").to_csv(sep=" ", index_label=False),
+    "a spaced unit": TABLE.to_csv(sep=" ", index_label="t").replace("t Fp1", "Time (s) Fp1"),
     "an index": TABLE.to_csv(),
     "R's row names": TABLE.to_csv(index_label=False),
     "other columns": TABLE.assign(t=np.arange(40) / 8, note="a;b", k=[0, 1] * 20).to_csv(),
@@ -61,7 +70,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, form):
     np.testing.assert_allclose(table, VALUES, rtol=1e-14)
 
 
-@pytest.mark.parametrize("content", [BODY, "My data\n" + BODY, "0,1,2\n" + BODY])
+@pytest.mark.parametrize(
+    "content", [BODY, "My data\n" + BODY, "# fs = 250\n" + BODY.replace(",", " "), "0,1,2\n" + BODY]
+)
 def test_a_file_without_names_loses_no_row(read, content):
     np.testing.assert_allclose(read(content), VALUES, rtol=1e-14)
 
@@ -88,6 +99,9 @@ THOUSANDS = "a;b\n" + "".join(
         (HEADER + "left,middle,right\n" + BODY, "Lines 1 and 2.*--header", {"header": 1}),
         (TABLE.T.to_csv(header=False), "3 row.*41 column.*--transpose", {"transpose": True}),
         (CLEAN + "1,,2\n", "line 42 has no value .* 'Température'.*--gaps", {"gaps": True}),
+        (HEADER + "#N/A,1,2\n" * 3 + BODY, "line 2 has no value.* 3 row", {"gaps": True}),
+        (HEADER + "Top=,10,10\n" + BODY, "Lines 1 and 2.*--header", {"header": 1}),
+        ("Subject 12 on Monday\n" + BODY.replace(",", " "), "4 name.*--header 0", {"header": 0}),
         (HEADER + "NaN,NaN,NaN\n" + BODY, "line 2 has no value", {"gaps": True}),
         (CLEAN + "1,2,-inf\n", "line 42 has infinity in column 'Cz'", {"gaps": True}),
     ],
@@ -106,6 +120,7 @@ def test_a_refusal_names_the_option_that_settles_it(read, content, message, reme
         (CLEAN + "1,2,3,4\n", "line 42 has more than"),
         (CLEAN + "1," * 30 + "\n", "line 42"),
         (CLEAN.replace(".", ","), "3 name.* 6 values"),
+        (BODY.replace(".", ","), "both columns and decimals"),
         (HEADER, "no rows of numbers"),
         ("", "is empty"),
         (",".join(["0.5"] * 2000) + "\n", "limit is 1,024 channels"),
@@ -131,6 +146,19 @@ def test_any_dialect_gives_the_numbers_that_were_written(read, seed, style, numb
     )
     expected = np.char.mod(number, values).astype(float)
     np.testing.assert_allclose(read(text.replace("\n", end)), expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (TABLE.set_axis([400, 410, 420], axis=1).to_csv(index_label="time"), ["400", "410", "420"]),
+        (pd.DataFrame((VALUES * 1e3).astype(int)).to_csv(), ["0", "1", "2"]),
+        (pd.DataFrame((VALUES * 1e3).astype(int)).to_csv(index=False), ["0", "1", "2"]),
+    ],
+)
+def test_names_that_are_numbers_are_no_sample(read, content, names):
+    table = read(content)
+    assert (list(table.columns), len(table)) == (names, 40)
 
 
 def test_a_workbook_with_a_title_units_and_a_sheet_of_notes(read, tmp_path):

@@ -55,6 +55,22 @@ def live_runs(name: str, device: str) -> pd.DataFrame:
     return table
 
 
+def leads(runs: pd.DataFrame, first: str, second: str, measure: str = "mcc") -> pd.Series:
+    """For each seed on which both methods ran, by how much the first beat the second."""
+    ours, theirs = (runs[runs["method"] == m].set_index("seed")[measure] for m in (first, second))
+    return (ours - theirs).dropna()
+
+
+def contest(
+    claim: str, runs: pd.DataFrame, first: str, second: str, settings: str | list[str]
+) -> Comparison:
+    """Whether, in each setting, the first's mean lead is over 0.01 and two standard errors."""
+    cases = [leads(group, first, second) for _, group in runs.groupby(settings)]
+    margins = [lead.mean() - np.fmax(0.01, 2 * lead.sem()) for lead in cases if len(lead)]
+    means = (f"{name} {spread(runs[runs['method'] == name]['mcc'], 2)}" for name in (first, second))
+    return Comparison(claim, ", ".join(means) if margins else "–", [m > 0 for m in margins])
+
+
 def spread(values: ArrayLike, digits: int = 3) -> str:
     """The mean and the standard deviation over seeds."""
     array = np.asarray(values, dtype=float)

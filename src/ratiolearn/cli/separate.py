@@ -88,4 +88,5 @@ def _layers(text: str) -> int | None:
 
 
 def _lags(text: str) -> int | list[int]:
-    return [count(part.strip()) for part in text.split(",") if part] if "," in text else count(text)
+    parts = text.removesuffix(",").split(",")
+    return [count(part.strip()) for part in parts] if "," in text else count(text)

@@ -13,7 +13,7 @@ import pandas as pd
 from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
 from ratiolearn.cli.arguments import in_flags, read_options
 from ratiolearn.files import selection, writing
-from ratiolearn.files.clock import read_clock
+from ratiolearn.files.clock import common_rate, read_clock
 from ratiolearn.files.reading import read_recording
 from ratiolearn.files.recording import Recording
 from ratiolearn.report.findings import Finding, findings
@@ -35,14 +35,14 @@ def separate_files(
     with warnings.catch_warnings(record=True) as caught:
         recordings = [read_recording(path, read_options(options)) for path in options.files]
         chosen, X, y = _data(recordings, options)
-        clocks = [read_clock(each, chosen.channels, options.sample_rate) for each in recordings]
+        ignored = [*chosen.channels, *(n for n, why in chosen.left_out.items() if why == "dropped")]
+        clocks = [read_clock(each, ignored, options.sample_rate) for each in recordings]
+        if stale := sorted(set(options.out.glob("sources*.*")) - set(sources)):
+            warnings.warn(f"{stale[0]} is left from an earlier run, not this one.", stacklevel=1)
     for clock in clocks:
         writing.check_writable(options.format, clock)
-    if len(rates := {round(clock.sample_rate, 1) for clock in clocks if clock.sample_rate}) > 1:
-        raise ValueError(
-            f"The files have the sample rates {sorted(rates)} Hz. Resample them to one rate."
-        )
-    say(str(chosen))
+    rate = common_rate(clocks)
+    say(f"{chosen}\nThe sample rate is {rate:g} Hz." if rate else str(chosen))
 
     try:
         separation = separate(_estimator(options), X, y, choose_depth=options.layers is None)
@@ -53,7 +53,9 @@ def separate_files(
     results = estimator.transform(X), estimator.outlier_score(X, y)
     channels = [table.to_numpy() for table in X]
     unmixed = [Unmixed(*each) for each in zip(recordings, clocks, channels, *results, strict=True)]
-    found = findings(separation) + [Finding("warning", "", str(w.message)) for w in caught]
+    found = findings(separation, options.layers is None) + [
+        Finding("warning", "", str(w.message)) for w in caught
+    ]
     found = [finding._replace(detail=in_flags(finding.detail)) for finding in found]
     say("Drawing the report.")
     page = render(separation, found, unmixed, chosen, options.command_line)
@@ -118,4 +120,5 @@ def _write_sources(paths: Sequence[Path], unmixed: Sequence[Unmixed]) -> None:
     tables = [writing.as_table(each.components, each.clock) for each in unmixed]
     files = [str(each.recording.path) for each in unmixed]
     joined = pd.concat(tables, keys=files, names=["file", None]).reset_index("file")
-    writing.write_csv(paths[0], joined)
+    last = writing.component_names(unmixed[0].components.shape[1])
+    writing.write_csv(paths[0], joined[[*joined.columns.drop(last), *last]])

@@ -1,6 +1,8 @@
 """`ratiolearn transform`: apply a saved model to a recording."""
 
 import argparse
+import re
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,8 @@ from ratiolearn.cli.outputs import check_outputs
 from ratiolearn.storage import replacing
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ratiolearn.files.recording import Recording
 
 SUMMARY = "Apply a saved model to another recording."
@@ -53,6 +57,7 @@ def run(options: argparse.Namespace) -> None:
     components = estimator.transform(
         table.to_numpy() if known is None else table.set_axis(known, axis=1)
     )
+    _warn_if_unlike(estimator, recording, table)
     clock = read_clock(recording, names, options.sample_rate)
     options.out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(options.out) as unfinished:
@@ -68,22 +73,42 @@ def _channels(estimator: Any, recording: "Recording", columns: list[str]) -> lis
     from ratiolearn.files.recording import plain_name
 
     known = [plain_name(name) for name in getattr(estimator, "feature_names_in_", ())]
-    is_named = not all(name.startswith("column ") for name in known)
+    positions = [int(name[7:]) for name in known if re.fullmatch(r"column \d+", name)]
+    kinds = {name: selection.role_in(recording, name) for name in recording.table}
+    likely = [name for name, kind in kinds.items() if kind in ("channel", "constant")]
+    hint = f"List its channels with --columns, in the order of the model's: {', '.join(known)}."
     if columns:
         names = selection.find_columns(recording, columns)
-    elif is_named or (known and not recording.has_names):
+    elif len(positions) < len(known):
         names = known
         if missing := [name for name in known if name not in recording.table]:
             raise ValueError(
-                f"{recording.path} lacks the model's column(s) {', '.join(missing)}. If they go by "
-                f"other names or none, list them with --columns in this order: {', '.join(known)}."
+                f"{recording.path} lacks the model's column(s) {', '.join(missing)}. {hint}"
             )
+    elif not known or (positions == sorted(positions) and len(likely) == len(known)):
+        names = likely
+    elif set(known) <= set(likely):
+        names = known
     else:
-        kinds = {name: selection.role_in(recording, name) for name in recording.table}
-        names = [name for name, kind in kinds.items() if kind in ("channel", "constant")]
+        raise ValueError(f"The model has no names by which to match {recording.path}. {hint}")
     if len(names) != estimator.n_features_in_:
         raise ValueError(
             f"The model takes {estimator.n_features_in_} channels, and {recording.path} gives "
             f"{len(names)}: {', '.join(names)}. Name the right ones with --columns."
         )
     return names
+
+
+def _warn_if_unlike(estimator: Any, recording: "Recording", table: "pd.DataFrame") -> None:
+    import numpy as np
+
+    if bad := [name for name in table if recording.roles.get(name) == "marked bad"]:
+        warnings.warn(f"The model uses {', '.join(bad)}, marked bad in this file.", stacklevel=1)
+    rows = table.iloc[:: 1 + len(table) // 5000].dropna().to_numpy()
+    size = np.median(np.abs(estimator.whitening_(rows)))
+    if not 0.02 < size < 20:
+        warnings.warn(
+            f"A typical sample is {size:.2g} standard deviations from the centre of the model's "
+            "data, where about 0.7 is expected. Are the units, offset and reference the same?",
+            stacklevel=1,
+        )

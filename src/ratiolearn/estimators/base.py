@@ -148,7 +148,7 @@ class ContrastiveEstimator(TakesLists):
         if len(pairs) < FEWEST_PAIRS:
             raise ValueError(
                 f"Fitting needs at least {FEWEST_PAIRS} pairs, but data of shape {values.shape} "
-                f"gives {len(pairs)}."
+                f"gives {len(pairs)}. Lags and gaps use up samples."
             )
         self.n_pairs_ = len(pairs)
         self.recipe_ = self._choose_recipe(len(pairs))

@@ -58,16 +58,16 @@ def standard_error(ranks: Array) -> float:
 
 
 def is_at_chance(ranks: Array) -> bool:
-    return bool(ranks.mean() <= 0.5 + 3.5 * standard_error(ranks))
+    return len(ranks) < N_STRETCHES or bool(ranks.mean() <= 0.5 + 3.5 * standard_error(ranks))
 
 
 def warn_if_at_chance(ranks: Array) -> None:
     accuracy, n_pairs = ranks.mean(), len(ranks)
     if is_at_chance(ranks):
         _warn(
-            f"The fit is no better than chance: it ranks {accuracy:.1%} of true pairs above "
-            f"shuffled ones, judged on {n_pairs} pairs. The data may be too short or lack the "
-            "dependence that this method needs. The components should not be trusted."
+            f"The fit is no better than chance, as far as can be told: it ranks {accuracy:.1%} of "
+            f"true pairs above shuffled ones, judged on {n_pairs} pairs. The data may be too short "
+            "or lack the dependence that this method needs. The components should not be trusted."
         )
 
 

@@ -152,6 +152,9 @@ def _numeric(recording: Any) -> Any:
         types = recording.infer_objects().dtypes
         if others := [name for name, dtype in types.items() if dtype.kind not in "biufc"]:
             raise ValueError(f"The column(s) {others} do not hold numbers. Drop them.")
+        # scikit-learn checks the order of the columns only if their names are text.
+        if not isinstance(recording.columns, pd.RangeIndex):
+            return recording.rename(columns=str)
     return plain(recording)
 
 

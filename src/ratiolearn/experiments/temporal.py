@@ -99,7 +99,14 @@ def contamination(profile: Profile) -> Plan:
     if profile == "quick":
         cases = product(OBJECTIVES, (0.0, 0.3))
         return with_seeds([TemporalTrial(m, 2, 20_000, e, n_sources=5) for m, e in cases], 1)
-    return _grid(profile, "contamination", (0.0, 0.1, 0.2, 0.3), deep_values=(0.0, 0.1, 0.3))
+    shares = 0.0, 0.1, 0.2, 0.3
+    plan = _grid(profile, "contamination", shares, deep_values=(0.0, 0.1, 0.3))
+    if profile == "full":
+        # Our critic resists outliers by itself, so the paper's is run as a control.
+        cases = product(OBJECTIVES, shares)
+        controls = [TemporalTrial(m, 2, contamination=e, critic="absolute") for m, e in cases]
+        plan += with_seeds(controls, 5)
+    return plan
 
 
 def replaced_samples(profile: Profile) -> Plan:

@@ -4,8 +4,9 @@ import math
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -40,10 +41,19 @@ def read_mat(path: Path, options: ReadOptions) -> Recording:
     with path.open("rb") as file:
         if io.matlab.matfile_version(file)[0] == 2:
             raise ValueError("It is a MATLAB 7.3 file. Save it again with save(..., '-v7').")
-        found = io.whosmat(file)
-        others = "cell", "struct", "char", "object", "sparse", "function", "opaque"
-        name = _choose({n: shape for n, shape, kind in found if kind not in others}, options)
-        return _recording(path, io.loadmat(file, variable_names=[name])[name])
+        for _, shape, _ in io.whosmat(file):
+            check_size(math.prod(shape), 1, "It")
+        arrays = dict(_numeric_arrays(io.loadmat(file, simplify_cells=True)))
+    name = _choose({name: array.shape for name, array in arrays.items()}, options)
+    return _recording(path, arrays[name])
+
+
+def _numeric_arrays(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, NDArray]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _numeric_arrays(value, f"{prefix}{name}.")
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            yield prefix + name, value
 
 
 def read_wav(path: Path, options: ReadOptions) -> Recording:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pandas.api import types
 
@@ -46,15 +47,17 @@ def _transposed(recording: Recording) -> Recording:
     """Rows become channels, and a first column of text gives their names."""
     if recording.sample_rate is not None:
         raise ValueError("Its format fixes which way its samples run. Leave out --transpose.")
-    table = recording.table
+    table = recording.table.dropna(axis=1, how="all")
     has_names = not types.is_numeric_dtype(table.iloc[:, 0])
     names, values = (
         (table.iloc[:, 0], table.iloc[:, 1:]) if has_names else ([""] * len(table), table)
     )
-    texts = [name for name in values if not types.is_numeric_dtype(values[name])]
-    if texts or recording.faults:
-        fault = next(iter(recording.faults.values()), f"{texts[:1]} holds text")
-        raise ValueError(f"It cannot be transposed, as {fault}.")
+    for name in values:
+        recording.check_is_numeric(name)
+        if not types.is_numeric_dtype(values[name]):
+            raise ValueError(f"It cannot be transposed, as its column {name!r} holds text.")
+    if not has_names and np.array_equal(values.iloc[:, 0], np.arange(len(values))):
+        values = values.iloc[:, 1:]  # the index that pandas writes
     samples = pd.RangeIndex(1, values.shape[1] + 1)
     flipped = pd.DataFrame(values.to_numpy(float).T, samples, column_names(names))
     return Recording(recording.path, flipped, "sample", has_names)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ratiolearn.files.cells import is_number
 from ratiolearn.limits import check_size
 
 
@@ -41,8 +42,10 @@ class Recording:
         False if the file gave no names, and the columns are called "column 1" and so on.
     roles
         What the format itself says that a column is, in place of a guess from its values.
-    faults
-        For a numeric column, its first cell that is not a number. It matters only if it is used.
+    texts
+        For a numeric column, the cells that are not numbers, and are NaN in ``table``.
+    units
+        What a row of units says of each column.
     positions
         Where electrodes sit on the head seen from above, with the nose at (0, 1).
     """
@@ -53,11 +56,22 @@ class Recording:
     has_names: bool = True
     sample_rate: float | None = None
     roles: dict[str, str] = field(default_factory=dict)
-    faults: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, pd.Series] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.table.index[row]}"
+
+    def check_is_numeric(self, name: str) -> None:
+        if name in self.texts:
+            row, text = next(iter(self.texts[name].items()))
+            remedy = "Mend or delete that row, or leave the column out with --drop."
+            remedy = "Give the decimal mark with --decimal." if is_number(text) else remedy
+            raise ValueError(
+                f"{self.path}: {self.row_word} {row} has {text!r} in column {name!r}, which is not "
+                f"a number. {remedy}"
+            )
 
 
 def plain_name(name: object) -> str:

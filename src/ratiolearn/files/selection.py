@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from pandas.api import types
 
 from ratiolearn.columns import role
 from ratiolearn.files.recording import Recording, plain_name
+
+FAULTY_CHANNEL = {"channel", "constant", "empty", "mostly empty"}
 
 
 @dataclass(frozen=True)
@@ -51,20 +53,24 @@ def select_channels(
 ) -> Selection:
     """The named ``columns``, or else all that look like channels. ``reserved`` have another use."""
     first = recordings[0]
-    left_out = dict.fromkeys(find_columns(first, drop), "dropped") | (reserved or {})
+    everything = pd.concat([each.table.head(0) for each in recordings])
+    dropped = find_columns(replace(first, table=everything), drop)
+    left_out = dict.fromkeys(dropped, "dropped") | (reserved or {})
     if columns:
         chosen = find_columns(first, columns)
         left_out = {name: "not chosen" for name in first.table if name not in chosen} | left_out
     else:
-        chosen = list(dict.fromkeys(name for each in recordings for name in each.table))
+        chosen = list(everything.columns)
         for name in chosen:
             kinds = {role_in(each, name) for each in recordings if name in each.table}
             # A channel may be flat or empty in one file, and is a channel if it is in another.
-            if others := kinds - (
-                {"channel", "constant", "empty"} if "channel" in kinds else set()
-            ):
+            if others := kinds - (FAULTY_CHANNEL if "channel" in kinds else set()):
                 left_out.setdefault(name, min(others))
-    selection = Selection([name for name in chosen if name not in left_out], left_out)
+    margins = {n for n, why in left_out.items() if why == "empty" and n.startswith("column ")}
+    selection = Selection(
+        [name for name in chosen if name not in left_out],
+        {name: why for name, why in left_out.items() if name not in margins},
+    )
     if len(selection.channels) < 2 or len(selection.channels) >= sum(
         len(r.table) for r in recordings
     ):
@@ -90,11 +96,7 @@ def numbers(recording: Recording, names: Sequence[str], gaps: bool) -> pd.DataFr
     for name in names:
         if name not in recording.table:
             raise ValueError(_no_such_column(recording, name))
-        if name in recording.faults:
-            raise ValueError(
-                f"{recording.path}: {recording.faults[name]} in column {name!r}, which is not a "
-                "number. Mend that cell, or leave the column out with --drop."
-            )
+        recording.check_is_numeric(name)
         if not types.is_numeric_dtype(recording.table[name]):
             example = str(recording.table[name].dropna().iloc[0])
             raise ValueError(
@@ -108,13 +110,15 @@ def numbers(recording: Recording, names: Sequence[str], gaps: bool) -> pd.DataFr
 
 def labels(recording: Recording, name: str, gaps: bool) -> NDArray:
     """A column as text, so that the labels of all files are of one type."""
-    if name not in recording.table or name in recording.faults:
-        numbers(recording, [name], gaps)
+    if name not in recording.table:
+        raise ValueError(_no_such_column(recording, name))
     column = recording.table[name]
+    column = column.astype(float) if types.is_numeric_dtype(column) else column
+    text = column.map(str, na_action="ignore").astype(object)
+    text = text.fillna(recording.texts[name]) if name in recording.texts else text
     if not gaps:
-        _refuse_missing(recording, column.to_frame(), column.isna().to_numpy()[:, None])
-    text = column.astype(float) if types.is_numeric_dtype(column) else column
-    return text.map(str, na_action="ignore").to_numpy(object)
+        _refuse_missing(recording, text.to_frame(), text.isna().to_numpy()[:, None])
+    return text.to_numpy(object)
 
 
 def _refuse_missing(recording: Recording, table: pd.DataFrame, is_missing: NDArray) -> None:

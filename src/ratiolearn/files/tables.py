@@ -12,13 +12,15 @@ import pandas as pd
 from pandas.api import types
 
 from ratiolearn.files import cells
-from ratiolearn.files.layout import Layout, Rows, body, filled, find_layout
+from ratiolearn.files.layout import WHOLE, Layout, Rows, body, filled, find_layout
 from ratiolearn.files.recording import ReadOptions, Recording, column_names
 
 HEAD_LINES = 1_000
 HEAD_CHARACTERS = 4_000_000
 # In order of preference. A space stands for any run of white space.
 DELIMITERS = "\t", ";", "|", ",", " "
+# A spreadsheet's #N/A or #DIV/0! is a cell.
+COMMENT = re.compile(r"%|#(?!N/A|[A-Z/0]+[!?])")
 ENCODING_HINT = (
     'Name its encoding: --encoding utf-16 for what Excel calls "Unicode text", or --encoding '
     "cp1252 for older Windows files."
@@ -32,8 +34,12 @@ def read_text(path: Path, options: ReadOptions) -> Recording:
         if any("\0" in line for line in lines):
             raise UnicodeError
         delimiter = options.delimiter or _delimiter(lines)
-        rows = _split(lines, delimiter)
-        layout = find_layout(rows, options.header)
+        comments = _comments(lines)
+        bare = [text.lstrip("#% ") if n in comments else text for n, text in enumerate(lines, 1)]
+        rows = _split(bare, delimiter)
+        layout = find_layout(rows, options.header, comments, is_spaced=delimiter == " ")
+        if delimiter == "," and not (any(layout.names) or options.delimiter):
+            _check_commas(body(rows))
         _check_text_size(path, lines, layout, options)
         data = (cell for line, row in rows.items() if line >= layout.first_line for cell in row)
         decimal = options.decimal or cells.decimal_mark(data, delimiter)
@@ -78,24 +84,32 @@ def _sheet_rows(head: pd.DataFrame) -> Rows:
     return {line: row for line, row in rows.items() if filled(row)}
 
 
+def _comments(lines: list[str]) -> set[int]:
+    """The numbers of the lines that start with # or %, unless that is how the data starts."""
+    marked = {n for n, line in enumerate(lines, 1) if COMMENT.match(line)}
+    return set() if marked >= {len(lines), len(lines) - 1, len(lines) - 2} else marked
+
+
 def _split(lines: list[str], delimiter: str) -> Rows:
-    """Comments give no row, except the last, which NumPy and others use for the names."""
     if delimiter == " ":
         lines = [" ".join(line.split()) for line in lines]
-    comments = [k for k, line in enumerate(lines) if line.startswith(("#", "%"))]
-    lines = [line.lstrip("#% ") if k in comments[-1:] else line for k, line in enumerate(lines)]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
     rows, first_line = {}, 1
     for row in reader:
         if filled(row):
             rows[first_line] = row
         first_line = reader.line_num + 1
-    usual = len(filled(next(reversed(rows.values()), [])))
-    return {
-        line: row
-        for line, row in rows.items()
-        if line - 1 not in comments or (line - 1 == comments[-1] and len(filled(row)) == usual)
-    }
+    return rows
+
+
+def _check_commas(rows: list[list[str]]) -> None:
+    """Without a header, only a leading zero shows that 2,04 is one number."""
+    texts = [cell for row in rows for cell in row]
+    if all(map(WHOLE.fullmatch, texts)) and any(re.match(r"0\d", cell) for cell in texts):
+        raise ValueError(
+            "Its commas seem to mark both columns and decimals. Export it with semicolons, or pass "
+            '--delimiter "," if it holds whole numbers.'
+        )
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -171,11 +185,15 @@ def _recording(
     path: Path, table: pd.DataFrame, layout: Layout, decimal: str, word: str
 ) -> Recording:
     width = len(layout.names)
+    first = table.iloc[:, 0]
+    if not types.is_numeric_dtype(first):
+        is_comment = first.astype(str).str.match(COMMENT.pattern).fillna(False).astype(bool)
+        table = table[~is_comment] if is_comment.mean() < 0.5 else table
     is_long = table.iloc[:, width:].notna().any(axis=1)
     if is_long.any():
         raise ValueError(f"Its {word} {is_long.idxmax()} has more than the usual {width} values.")
     names = column_names(layout.names)
-    columns, faults = {}, {}
+    columns, mixed = {}, {}
     for name, (_, column) in zip(names, table.items(), strict=False):
         columns[name] = column
         if not (types.is_numeric_dtype(column) or types.is_datetime64_any_dtype(column)):
@@ -183,10 +201,6 @@ def _recording(
             if 4 * numbers.count() >= len(others):
                 columns[name] = numbers
                 if len(others):
-                    faults[name] = f"{word} {others.index[0]} has {str(others.iloc[0])!r}"
-    is_used = [
-        bool(given) or column.notna().any()
-        for given, column in zip(layout.names, columns.values(), strict=True)
-    ]
-    result = pd.DataFrame(columns).loc[:, is_used]
-    return Recording(path, result, word, any(layout.names), faults=faults)
+                    mixed[name] = others.astype(str)
+    units = dict(zip(names, layout.units, strict=False))
+    return Recording(path, pd.DataFrame(columns), word, any(layout.names), texts=mixed, units=units)

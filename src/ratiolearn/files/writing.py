@@ -29,8 +29,10 @@ def check_writable(kind: str, clock: Clock) -> None:
     """Raise now what `write_components` would raise after the fit."""
     if kind in ("wav", "edf") and not clock.sample_rate:
         raise ValueError(f"{kind.upper()} needs a sample rate. Give it with --sample-rate.")
-    if kind == "wav" and clock.sample_rate and clock.sample_rate < 1:
-        raise ValueError(f"WAV cannot hold a sample rate of {clock.sample_rate:g} Hz. Use CSV.")
+    if kind in ("wav", "edf") and clock.sample_rate and not 1 <= clock.sample_rate <= 1e6:
+        raise ValueError(
+            f"{kind.upper()} output takes 1 Hz to 1 MHz, not {clock.sample_rate:g} Hz. Use CSV."
+        )
     if kind == "edf" and find_spec("edfio") is None:
         raise ValueError(f"Writing EDF {NEEDS_MNE}")
 
@@ -38,7 +40,7 @@ def check_writable(kind: str, clock: Clock) -> None:
 def as_table(components: NDArray, clock: Clock) -> pd.DataFrame:
     names = component_names(components.shape[1])
     carried = clock.columns.reset_index(drop=True)
-    carried.columns = column_names([*names, *carried.columns])[len(names) :]
+    carried.columns = column_names(["file", *names, *carried.columns])[len(names) + 1 :]
     return pd.concat([carried, pd.DataFrame(components.astype(np.float32), columns=names)], axis=1)
 
 

@@ -1,6 +1,7 @@
 """What a separation shows, in plain words."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from ratiolearn.estimators.diagnostics import is_at_chance
 from ratiolearn.separation import Separation
 
-STABLE = 0.9
+# What prints as 0.90.
+STABLE = 0.895
 FRONTAL = re.compile(r"(eeg )?(fp[12z]|af[3478z]|.*eog.*)\W*(ref)?", re.IGNORECASE)
 
 
@@ -21,11 +23,14 @@ class Finding(NamedTuple):
     detail: str
 
 
-def findings(separation: Separation) -> list[Finding]:
+def findings(separation: Separation, is_depth_chosen: bool) -> list[Finding]:
     fit = separation.chosen
     found = [_against_chance(separation)]
     if found[0].level != "bad":
-        found += [_against_linear(separation), _stability(fit.estimator.stability_)]
+        found += [
+            _against_linear(separation, is_depth_chosen),
+            _stability(fit.estimator.stability_),
+        ]
     for warning in fit.warnings:
         if "no better than chance" not in warning:
             is_serious = "collapsed" in warning or "too easy" in warning
@@ -34,18 +39,21 @@ def findings(separation: Separation) -> list[Finding]:
     return sorted(found, key=lambda finding: finding.level != "bad")
 
 
-def looks_like_blinks(component: NDArray, strongest_channel: str, slow_share: float) -> bool:
+def looks_like_blinks(
+    component: NDArray, strongest: Sequence[tuple[str, float]], slow_share: float
+) -> bool:
     """Slow, rare and large bumps that show most at an electrode above the eyes."""
     usual, rare = np.nanquantile(np.abs(component - np.nanmedian(component)), [0.5, 0.99])
+    is_frontal = any(FRONTAL.fullmatch(name) and abs(r) > 0.5 for name, r in strongest)
     # For a Gaussian the ratio is 3.8.
-    return bool(FRONTAL.fullmatch(strongest_channel) and rare > 6 * usual and slow_share > 0.6)
+    return bool(is_frontal and rare > 6 * usual and slow_share > 0.6)
 
 
 def _against_chance(separation: Separation) -> Finding:
     fit = separation.chosen
     evidence = (
         f"On data kept from training, it ranks a true pair above a shuffled one {fit.score:.1%} of "
-        "the time. Chance is 50%."
+        f"the time, over {len(fit.estimator.held_out_ranks_):,} pairs. Chance is 50%."
     )
     if is_at_chance(fit.estimator.held_out_ranks_):
         return Finding(
@@ -57,9 +65,9 @@ def _against_chance(separation: Separation) -> Finding:
     return Finding("good", "The model found real structure.", evidence)
 
 
-def _against_linear(separation: Separation) -> Finding:
+def _against_linear(separation: Separation, is_depth_chosen: bool) -> Finding:
     linear, nonlinear = separation.linear, separation.nonlinear
-    if nonlinear is None and separation.is_saturated:
+    if nonlinear is None and is_depth_chosen:
         return Finding(
             "note",
             "Nonlinearity could buy nothing here, so the fit is linear.",
@@ -85,8 +93,8 @@ def _stability(stability: NDArray) -> Finding:
         return Finding("note", "Stability was not tested.", "That takes --restarts 2 or more.")
     n_stable, n_all = int((stability >= STABLE).sum()), len(stability)
     detail = (
-        f"{n_stable} of {n_all} components came back, at a correlation of {STABLE} or more, when "
-        "the fit was started again from elsewhere."
+        f"{n_stable} of {n_all} components came back, at a correlation of {STABLE:.1f} or more, "
+        "when the fit was started again from elsewhere."
     )
     if n_stable == n_all:
         return Finding("good", "Every component is stable.", detail)

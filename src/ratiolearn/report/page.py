@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 from scipy.signal import welch
 
 from ratiolearn.estimators.outputs import trimmed_correlations
 from ratiolearn.estimators.whitening import subsample_rows
-from ratiolearn.files.clock import Clock
+from ratiolearn.files.clock import Clock, common_rate
 from ratiolearn.files.recording import Recording
 from ratiolearn.files.selection import Selection
 from ratiolearn.report import pictures
@@ -47,8 +48,7 @@ def render(
         np.concatenate([getattr(each, name) for each in unmixed])
         for name in ("channels", "components")
     )
-    rates = {each.clock.sample_rate for each in unmixed}
-    rate = rates.pop() if len(rates) == 1 else None
+    rate = common_rate([each.clock for each in unmixed])
     times = np.arange(len(channels)) / rate if rate else np.arange(1.0, len(channels) + 1)
     frequencies, channel_powers = _spectra(channels, rate)
     fits = {"linear": separation.linear, "nonlinear": separation.nonlinear}
@@ -81,7 +81,7 @@ def render(
         scores=pictures.scores({name: fit for name, fit in fits.items() if fit}),
         stability=estimator.n_init > 1 and pictures.stability(np.nan_to_num(estimator.stability_)),
         stable=STABLE,
-        outliers=_outliers(unmixed, selection.channels),
+        outliers=_outliers(unmixed, selection.channels, max(getattr(estimator, "lags_", [0]))),
         command=command,
         version=version("ratiolearn"),
     )
@@ -122,7 +122,7 @@ def _components(
                 "map": maps[k],
                 "strongest": strongest,
                 "stability": float(estimator.stability_[k]),
-                "is_blink": looks_like_blinks(components[:, k], strongest[0][0], slow_share),
+                "is_blink": looks_like_blinks(components[:, k], strongest, slow_share),
             }
         )
     return described
@@ -137,14 +137,12 @@ def _spectra(signals: NDArray, rate: float | None) -> tuple[NDArray, NDArray]:
     return np.fft.rfftfreq(window, 1 / (rate or 1))[1:], np.transpose(powers)[1:]
 
 
-def _outliers(unmixed: Sequence[Unmixed], names: list[str]) -> list[dict[str, Any]]:
+def _outliers(unmixed: Sequence[Unmixed], names: list[str], reach: int) -> list[dict[str, Any]]:
     found = []
     for each in unmixed:
         sample = each.channels[subsample_rows(len(each.channels), 20_000)]
         low, middle, high = np.nanquantile(sample, [0.1, 0.5, 0.9], axis=0)
-        for row in np.argsort(-np.nan_to_num(each.outlier_scores, nan=-np.inf))[:N_OUTLIERS]:
-            if np.isnan(each.outlier_scores[row]):
-                break
+        for row in _peaks(each.outlier_scores, reach):
             distances = np.abs(each.channels[row] - middle) / np.where(
                 high > low, high - low, np.inf
             )
@@ -163,3 +161,10 @@ def _outliers(unmixed: Sequence[Unmixed], names: list[str]) -> list[dict[str, An
                 }
             )
     return sorted(found, key=lambda outlier: -outlier["score"])[:N_OUTLIERS]
+
+
+def _peaks(scores: NDArray, reach: int) -> NDArray:
+    """The highest scores, less those within ``reach`` of a higher one, whose pairs they share."""
+    scores = np.where(np.isnan(scores), -np.inf, scores)
+    rows = np.flatnonzero((scores == maximum_filter1d(scores, 2 * reach + 1)) & np.isfinite(scores))
+    return rows[np.argsort(-scores[rows])[:N_OUTLIERS]]
