@@ -161,6 +161,13 @@ def test_names_that_are_numbers_are_no_sample(read, content, names):
     assert (list(table.columns), len(table)) == (names, 40)
 
 
+def test_decimal_commas_that_start_late_are_not_thousands(read):
+    early = pd.DataFrame(np.tile(VALUES * 1e3, (26, 1)).astype(int), columns=NAMES)
+    late = TABLE.to_csv(index=False, header=False, sep="\t", decimal=",", float_format="%.3f")
+    table = read(early.to_csv(index=False, sep="\t") + late)
+    np.testing.assert_allclose(table[-40:], VALUES, atol=1e-3)
+
+
 def test_a_workbook_with_a_title_units_and_a_sheet_of_notes(read, tmp_path):
     rows = [
         ["Study 12", "", ""],

@@ -32,8 +32,8 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip()) for pattern in NUMBER.values())
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str:
-    """The mark under which more of the cells are numbers. 1,234 alone could be either."""
+def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str | None:
+    """The mark under which more of the cells are numbers, if any. 1,234 alone could be either."""
     texts = [cell.strip() for cell in cells if is_number(cell)]
     only = {
         mark: sum(not NUMBER[other].fullmatch(text) for text in texts)
@@ -48,7 +48,7 @@ def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str:
             f"In {doubtful!r} the mark could be a decimal one or could group thousands. Say which "
             'is the decimal mark, with --decimal "," or --decimal "."'
         )
-    return "."
+    return None
 
 
 def as_numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:

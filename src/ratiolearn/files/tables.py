@@ -43,7 +43,7 @@ def read_text(path: Path, options: ReadOptions) -> Recording:
         _check_text_size(path, lines, layout, options)
         data = (cell for line, row in rows.items() if line >= layout.first_line for cell in row)
         decimal = options.decimal or cells.decimal_mark(data, delimiter)
-        table = _parse(path, options.encoding, delimiter, decimal, layout)
+        table = _parse(path, options.encoding, delimiter, decimal or ".", layout)
         table.index += layout.first_line
         blank, empty = _lines_without_text(path, options.encoding, delimiter, table)
         table = _without_empty_rows(path, table.drop(blank), empty, "line", options)
@@ -71,12 +71,10 @@ def read_workbook(path: Path, options: ReadOptions) -> Recording:
         options.check_size(*sizes[name])
         layout = find_layout(_sheet_rows(heads[name]), options.header)
         table = pd.read_excel(workbook, name, skiprows=layout.first_line - 1, **settings)
-    texts = (cell for cell in table.head(HEAD_LINES).to_numpy().flat if isinstance(cell, str))
-    decimal = options.decimal or cells.decimal_mark(texts, None)
     table = table.mask(table == "").infer_objects()
     table.index += layout.first_line
     table = _without_empty_rows(path, table, table.index[table.isna().all(axis=1)], "row", options)
-    return _recording(path, table, layout, decimal, "row")
+    return _recording(path, table, layout, options.decimal, "row")
 
 
 def _sheet_rows(head: pd.DataFrame) -> Rows:
@@ -182,7 +180,7 @@ def _without_empty_rows(
 
 
 def _recording(
-    path: Path, table: pd.DataFrame, layout: Layout, decimal: str, word: str
+    path: Path, table: pd.DataFrame, layout: Layout, decimal: str | None, word: str
 ) -> Recording:
     width = len(layout.names)
     first = table.iloc[:, 0]
@@ -193,6 +191,11 @@ def _recording(
     if is_long.any():
         raise ValueError(f"Its {word} {is_long.idxmax()} has more than the usual {width} values.")
     names = column_names(layout.names)
+    if decimal is None:
+        unread = table.select_dtypes(exclude="number").to_numpy().flat
+        decimal = (
+            cells.decimal_mark((cell for cell in unread if isinstance(cell, str)), None) or "."
+        )
     columns, mixed = {}, {}
     for name, (_, column) in zip(names, table.items(), strict=False):
         columns[name] = column
