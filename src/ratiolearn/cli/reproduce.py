@@ -101,4 +101,4 @@ def _summary(name: str, profile: str, folder: Path) -> str:
     varying = [field.name for field in fields(trial) if table[field.name].nunique() > 1]
     groups = table.groupby(varying or ["status"], sort=False)
     means = groups[list(trial.measures)].mean().assign(seeds=groups.size())
-    return means.reset_index().to_string(index=False, float_format="{:.3g}".format)
+    return means.reset_index().to_string(index=False, na_rep="-", float_format="{:.3g}".format)

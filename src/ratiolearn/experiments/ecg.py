@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.signal import find_peaks
 
+from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import FOETAL_ECG, Signals, load_foetal_ecg
 from ratiolearn.experiments.recordings import METHODS, epochs, seeded, unmixer
 from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial
@@ -72,8 +73,8 @@ class EcgTrial(Trial):
     method: str
     n_layers: int = 1
 
-    def fetch_data(self) -> None:
-        FOETAL_ECG.read()
+    def sources(self) -> list[Source]:
+        return [FOETAL_ECG]
 
     def expected_seconds(self) -> float:
         return {1: 1.0, 2: 4.0}.get(self.n_layers, 9.0) if self.method in METHODS else 0.1

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.signal import butter, find_peaks, sosfiltfilt
 from sklearn.decomposition import FastICA
 
+from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import EYE_STATE, MOTOR_EEG, load_eye_state, load_motor_eeg
 from ratiolearn.experiments.recordings import METHODS, epochs, new_seed, seeded, unmixer
 from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial
@@ -111,8 +112,8 @@ class EegTrial(Trial):
     max_steps: int = 0
     stride: int = 1
 
-    def fetch_data(self) -> None:
-        (EYE_STATE if self.artefact == "spikes" else MOTOR_EEG).read()
+    def sources(self) -> list[Source]:
+        return [EYE_STATE if self.artefact == "spikes" else MOTOR_EEG]
 
     def expected_seconds(self) -> float:
         if self.artefact == "blinks":

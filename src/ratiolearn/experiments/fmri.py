@@ -14,6 +14,7 @@ from scipy.stats import median_abs_deviation
 from sklearn.metrics import roc_auc_score
 
 from ratiolearn.datasets.contamination import draw_outlier_rows
+from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import FMRI_FILES, load_mtl_fmri
 from ratiolearn.estimators.whitening import gamma_whitening
 from ratiolearn.experiments.probe import probe_accuracy
@@ -101,9 +102,8 @@ class FmriTrial(Trial):
     trimmed: float = 0.02
     contamination: float = 0.1
 
-    def fetch_data(self) -> None:
-        for source in FMRI_FILES:
-            source.read()
+    def sources(self) -> list[Source]:
+        return FMRI_FILES
 
     def expected_seconds(self) -> float:
         if self.method not in METHODS:
