@@ -18,13 +18,25 @@ parts:
     chapters:
       - file: book/chapters/gamma-robustness
       - file: book/chapters/outliers-in-ica
+  - caption: Experiments
+    numbered: 1
+    chapters:
+      - file: book/chapters/temporal-experiments
+      - file: book/chapters/segment-experiments
+      - file: book/chapters/real-recordings
+  - caption: Guide
+    chapters:
+      - file: book/your-own-data
   - caption: Reference
     chapters:
       - file: book/notation
       - file: book/verdicts
+      - file: book/reference/command-line
       - file: book/reference/estimators
       - file: book/reference/two-views
       - file: book/reference/training
       - file: book/reference/performance
+      - file: book/reference/experiments
+      - file: book/reference/formats
       - file: book/reference/chapters
       - file: book/bibliography

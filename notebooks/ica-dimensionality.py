@@ -14,6 +14,13 @@
 # - a counterexample to J Theorem 3 as stated, and the rank condition that repairs it;
 # - that a single auxiliary number can identify the sources in principle, and why training
 #   nevertheless does better with more.
+#
+# The last section repeats J Figure 3 at its full size, with this outcome. A result is a mean
+# correlation with the true sources, ± its standard deviation over runs.
+#
+# ```{glue:md} dimension_claims
+# :format: myst
+# ```
 
 # %% tags=["parameters"]
 seed = 0
@@ -21,6 +28,8 @@ device = "cpu"  # for the trained encoders
 n_samples = 50_000
 n_steps = 3_000
 n_repeats = 4
+results = "book/results"  # the folder of recorded runs, and their profile
+profile = "full"
 
 # %% tags=["hide-input"]
 import itertools
@@ -37,11 +46,12 @@ from torch.nn.functional import softplus
 from torch.special import ndtr, ndtri
 
 from ratiolearn import AuxiliaryICA
+from ratiolearn.book.experiments import Comparison, glue_comparisons, recorded_runs, spread
 from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.contrastive.objectives import donsker_varadhan
 from ratiolearn.datasets import auxiliary_sources, random_mixing
 from ratiolearn.metrics import mcc
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
+from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, plot_runs, use_book_style
 from ratiolearn.theory import JointTable, Verdict, check_claim
 from ratiolearn.theory.identifiability import (
     free_deformations,
@@ -789,6 +799,89 @@ check_claim(
 )
 
 # %% [markdown]
+# ## J Figure 3 at full size
+#
+# That was four sources on a short schedule. J has five and ten sources, 100,000 samples, two
+# objectives and several depths $L$, and so do these {doc}`recorded runs <../reference/experiments>`
+# of `ratiolearn reproduce dimensionality`. They depart from J in using `AuxiliaryICA`'s defaults,
+# in which each feature meets all of $h_u$ and training starts from linear ICA, and in having five
+# seeds for J's ten. We have no values for J's curves, so the depths and lengths are our choice, and
+# we compare with the orderings that its text states. The control holds each source's signal at
+# the variance that $D_u = 10$ has on average.
+
+# %%
+runs = recorded_runs("dimensionality", profile, results)
+runs["is_long"] = runs["n_auxiliary"] >= runs["n_sources"]
+print(runs.pivot_table("mcc", ["fixed_signal", "n_layers"], "is_long").round(3))
+
+# %% tags=["remove-cell"]
+sizes, depths = (sorted(set(runs[name])) for name in ("n_sources", "n_layers"))
+figure, axes = plt.subplots(
+    len(sizes), len(depths), figsize=(TEXT_WIDTH, 4.8), sharex="row", sharey=True, squeeze=False
+)
+for (size, depth), panel in runs.groupby(["n_sources", "n_layers"]):
+    axis = axes[sizes.index(size), depths.index(depth)]
+    for (objective, is_fixed), line in panel.groupby(["objective", "fixed_signal"]):
+        label = "signal held fixed" if is_fixed else LABELS[objective]
+        style = {"color": COLOURS[objective], "ls": "--" if is_fixed else "-", "label": label}
+        plot_runs(axis, line["n_auxiliary"], line["mcc"], **style)
+    axis.axvline(size, color=COLOURS["baseline"], linestyle=":", linewidth=1)
+    axis.set(title=f"$D_x$ = {size}, $L$ = {depth}", xscale="log", xlabel="$D_u$")
+    axis.set_xticks(ticks := sorted(set(panel["n_auxiliary"])), ticks)
+    axis.minorticks_off()
+for axis in axes[:, 0]:
+    axis.set_ylabel("MCC")
+axes[0, 0].legend(loc="lower left", fontsize=8)
+glue_figure("dimension_recorded", figure)
+
+
+def longer_is_better(claim, chosen):
+    """A case is one curve, on which the lengths from D_x up must lead the shorter by 0.05."""
+    curves = chosen.groupby(["objective", "n_sources", "n_layers"])
+    gains = [c[c["is_long"]]["mcc"].mean() - c[~c["is_long"]]["mcc"].mean() for _, c in curves]
+    short, long = (spread(chosen[chosen["is_long"] == side]["mcc"], 2) for side in (False, True))
+    result = f"{short} below $D_x$, and {long} from $D_x$ up"
+    return Comparison(claim, result, [gain > 0.05 for gain in gains if not np.isnan(gain)])
+
+
+as_printed, held = runs[~runs["fixed_signal"]], runs[runs["fixed_signal"]]
+by_dv = as_printed.query("objective == 'dv' and n_layers > 1")
+scatter = by_dv.groupby(["n_sources", "n_layers", "n_auxiliary"])["mcc"].std().dropna()
+ends = np.array([curve.iloc[[0, -1]] for _, curve in scatter.groupby(level=[0, 1])]).reshape(-1, 2)
+steadier = "–" if not len(ends) else "from {:.3f} to {:.3f}".format(*ends.mean(axis=0))
+glue_comparisons(
+    "dimension_claims",
+    [
+        longer_is_better(
+            "Recovery is much better once $D_u \\ge D_x$", as_printed.query("n_layers > 1")
+        ),
+        longer_is_better("The same with the signal held fixed (ours)", held.query("n_layers > 1")),
+        longer_is_better("The same at every depth: one layer", as_printed.query("n_layers == 1")),
+        Comparison(
+            "A longer $u$ makes Donsker-Varadhan vary less",
+            f"Its standard deviation over seeds goes {steadier}",
+            [long < short for short, long in ends],
+        ),
+    ],
+)
+
+# %% [markdown]
+# ```{glue:figure} dimension_recorded
+# :name: fig-dimension-recorded
+# :alt: Recovery against the length of u, for two numbers of sources and three depths
+#
+# A nonlinear mixture needs a long $u$, and a linear one does not. Each dot is a run, and the dotted
+# line marks $D_u = D_x$.
+# ```
+#
+# With two or more layers the trend is J's, under both objectives, and it survives the control. It
+# is a slope and not a step: nothing sudden happens at $D_u = D_x$.
+#
+# With one layer, one auxiliary number is enough. That need not contradict J's runs. A linear
+# mixture of non-Gaussian sources is identifiable with no $u$ at all, and our start exploits that
+# where J's does not. The control dips at $D_u = 1$ for a reason of its own: it gives every source
+# a weight of the same size, so that $u$ cannot tell them apart.
+#
 # ## Summary
 #
 # | What the data offer | Is a fitting encoder elementwise? |

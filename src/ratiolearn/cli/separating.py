@@ -44,6 +44,8 @@ def separate_files(
     rate = common_rate(clocks)
     say(f"{chosen}\nThe sample rate is {rate:g} Hz." if rate else str(chosen))
 
+    then = {None: ", then a nonlinear one if that could do better", 1: ""}
+    say(f"Fitting a linear model{then.get(options.layers, ', then the nonlinear one')}.")
     try:
         separation = separate(_estimator(options), X, y, choose_depth=options.layers is None)
     except DivergenceError as error:

@@ -63,6 +63,8 @@ class Trial:
                 if problem.estimator is not None:
                     problem.estimator.fit(problem.X, problem.y)
             return [problem.grade() | {"engine": "other", "device": "cpu"} for problem in problems]
+        for estimator in estimators:
+            estimator.set_params(progress=False)  # the sweep has one bar for all
         data = [(problem.X, problem.y) for problem in problems]
         fit_together(estimators, data, lambda k, model, step: problems[k].observe(model, step))
         return [
