@@ -18,8 +18,8 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
-	$(BIN)/pytest
-	$(BIN)/pytest --nbval --nbval-current-env -p ratiolearn.book.nbval_plugin book/chapters
+	$(BIN)/pytest $(TEST_FLAGS)
+	$(BIN)/pytest $(TEST_FLAGS) --nbval --nbval-current-env -p ratiolearn.book.nbval_plugin book/chapters
 
 rerun: install
 	$(BIN)/python -m ratiolearn.book rerun $(CHAPTER) $(strip $(PARAMETERS))

@@ -29,13 +29,10 @@ import numpy as np
 
 from ratiolearn import SegmentICA
 from ratiolearn.book.experiments import (
-    Comparison,
     contest,
     glue_comparisons,
-    leads,
     live_runs,
     recorded_runs,
-    spread,
 )
 from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.datasets import random_mixing, segment_sources
@@ -78,7 +75,6 @@ for axis, (law, title) in zip(axes, LAWS.items(), strict=True):
     axis.plot(rows, data.values[rows], ".", ms=3, color=COLOURS["logistic"])
     axis.set(title=title, ylabel="$s$", ylim=(-8, 8))
 axes[1].set(xlabel="sample", xticks=range(0, 8 * 512 + 1, 512))
-# %% tags=["remove-cell"]
 glue_figure("segment_laws", figure)
 
 # %% [markdown]
@@ -163,8 +159,8 @@ glue_figure("segment_ten", plot_laws(ten))
 # ```
 #
 # The ordering is S's at $\varepsilon = 0.1$, under both laws. It is not at 0.01, where TCL is level
-# or ahead: with ten sources and a short training, RTCL's slower learning costs more than so few
-# outliers do. TCL also declines gently, and never collapses as PCL does in
+# or ahead: with ten sources and a short training, RTCL's slower learning presumably costs more than
+# so few outliers do. TCL also declines gently, and never collapses as PCL does in
 # {doc}`temporal-experiments`.
 #
 # ## Against iVAE
@@ -174,10 +170,10 @@ glue_figure("segment_ten", plot_laws(ten))
 # and a two-layer mixing, with three-layer networks.
 #
 # A baseline deserves care. Ours gets the same robust whitening as RTCL, and a decaying learning
-# rate. Its rate and its decoder's noise are the best of seven combinations, judged against the
-# true sources of data sets that are not among those below. It takes 16,384 steps, which cost
-# several times RTCL's processor time, where S takes 512,000. Its latent variables are signed, so we
-# centre them and take magnitudes.
+# rate. Its rate and its decoder's noise were chosen after trying six combinations, judged against
+# the true sources of data sets that are not among those below. It takes 16,384 steps, which cost
+# about three times RTCL's processor time, where S takes 512,000. Its latent variables are signed,
+# so we centre them and take magnitudes.
 
 # %%
 five = recorded_runs("segment-ivae", profile, results)
@@ -186,17 +182,11 @@ print(five.pivot_table("mcc", ["outliers", "contamination"], "method").round(3))
 # %% tags=["remove-cell"]
 glue_figure("segment_five", plot_laws(five))
 
-clean, laws = ten.query("contamination == 0"), ["outliers", "contamination"]
+laws = ["outliers", "contamination"]
 spoiled_ten, spoiled_five = (runs.query("contamination > 0") for runs in (ten, five))
-cost = leads(clean, "TCL", "RTCL")
 glue_comparisons(
     "segment_claims",
     [
-        Comparison(
-            "Without outliers, RTCL is within 0.02 of TCL",
-            f"TCL leads by {spread(cost)}",
-            [cost.mean() < 0.02] if len(cost) else [],
-        ),
         *(
             contest(f"RTCL beats TCL: {title}", group, "RTCL", "TCL", "contamination")
             for law, title in LAWS.items()

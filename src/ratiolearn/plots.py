@@ -53,5 +53,5 @@ def plot_runs(axis: Axes, x: ArrayLike, y: ArrayLike, *, color: str, **style: An
     """A faint dot for each run, and a line through their mean at each x."""
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     grid = np.unique(x)
-    axis.plot(x, y, ".", color=color, alpha=0.35, ms=4, mew=0)
+    axis.plot(x, y, ".", color=color, alpha=0.45, ms=6, mew=0)
     axis.plot(grid, [y[x == value].mean() for value in grid], color=color, **style)

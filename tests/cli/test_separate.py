@@ -25,7 +25,7 @@ def write(name, n_layers=1, n_samples=2000, **others):
 
 def report(folder="out"):
     page = Path(folder, "report.html").read_text("utf-8")
-    return html.unescape(" ".join(re.sub(r"<[^>]*>", " ", page).split()))
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
 
 def test_a_nonlinear_mixture_with_a_spike_is_unmixed_and_explained(run):

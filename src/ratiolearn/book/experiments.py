@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
         if not n_cases:
             return "not run"
         word = "reproduced" if n_held == n_cases else "partly" if n_held else "not reproduced"
-        return f"{word} ({n_held} of {n_cases})" if n_cases > 1 else word
+        return f"{word} ({n_held}\u00a0of\u00a0{n_cases})" if n_cases > 1 else word
 
 
 def recorded_runs(name: str, profile: str, folder: str) -> pd.DataFrame:
@@ -55,9 +55,9 @@ def live_runs(name: str, device: str) -> pd.DataFrame:
     return table
 
 
-def leads(runs: pd.DataFrame, first: str, second: str, measure: str = "mcc") -> pd.Series:
+def _leads(runs: pd.DataFrame, first: str, second: str) -> pd.Series:
     """For each seed on which both methods ran, by how much the first beat the second."""
-    ours, theirs = (runs[runs["method"] == m].set_index("seed")[measure] for m in (first, second))
+    ours, theirs = (runs[runs["method"] == m].set_index("seed")["mcc"] for m in (first, second))
     return (ours - theirs).dropna()
 
 
@@ -65,7 +65,7 @@ def contest(
     claim: str, runs: pd.DataFrame, first: str, second: str, settings: str | list[str]
 ) -> Comparison:
     """Whether, in each setting, the first's mean lead is over 0.01 and two standard errors."""
-    cases = [leads(group, first, second) for _, group in runs.groupby(settings)]
+    cases = [_leads(group, first, second) for _, group in runs.groupby(settings)]
     margins = [lead.mean() - np.fmax(0.01, 2 * lead.sem()) for lead in cases if len(lead)]
     means = (f"{name} {spread(runs[runs['method'] == name]['mcc'], 2)}" for name in (first, second))
     return Comparison(claim, ", ".join(means) if margins else "–", [m > 0 for m in margins])
@@ -76,7 +76,7 @@ def spread(values: ArrayLike, digits: int = 3) -> str:
     array = np.asarray(values, dtype=float)
     if len(array) < 2:
         return f"{array[0]:.{digits}f}" if len(array) else "–"
-    return f"{array.mean():.{digits}f} ± {array.std(ddof=1):.{digits}f}"
+    return f"{array.mean():.{digits}f}\u00a0±\u00a0{array.std(ddof=1):.{digits}f}"
 
 
 def glue_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

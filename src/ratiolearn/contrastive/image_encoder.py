@@ -38,6 +38,7 @@ class ImageEncoder(nn.Module):
         super().__init__()
         self.image_shape, self.pooled = image_shape, pooled
         self.side, first, second, n_regions = (5, 64, 128, 1) if pooled else (3, 32, 128, 4)
+        self.pool = min(4, max(1, min(image_shape[1:]) // 3))  # less where it would leave no shape
         # One step of many features at full size could push every logit to one side, for good.
         self.gain = 1.0 if pooled else min(1.0, math.sqrt(8 / n_outputs))
 
@@ -59,7 +60,7 @@ class ImageEncoder(nn.Module):
             x = self._convolve(self._convolve(x, 0, stride=2).relu(), 1, stride=2).relu()
             x = group_norm(x, 1).mean((2, 3))
         else:
-            x = max_pool2d(self._convolve(x, 0), 4, ceil_mode=True).relu()
+            x = max_pool2d(self._convolve(x, 0), self.pool, ceil_mode=True).relu()
             x = adaptive_avg_pool2d(self._convolve(x, 1).relu(), 2).permute(0, 2, 3, 1).flatten(1)
             x = layer_norm(x, x.shape[1:])
         return self.gain * linear(x, self.output, self.output_bias)

@@ -37,6 +37,8 @@ from ratiolearn.training.recipe import Recipe, published_recipe
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
 
 N_SHUFFLES = 4
+# With this many features of images, quadratic a and b make training unsteady and add nothing.
+MANY_FEATURES = 32
 
 
 class ContrastiveSubspace(PairedEstimator):
@@ -66,8 +68,8 @@ class ContrastiveSubspace(PairedEstimator):
         Set each true pair against a few shuffled ones, or against all the others in its batch.
         "auto" leaves it to the recipe: by default "all" with the bilinear ψ.
     recipe : {"default", "paper", "paper-cifar"} or Recipe
-        The last two are J section 5.2, for MNIST and for CIFAR-10. Under them, and for
-        images, the bilinear critic has linear a and b.
+        The last two are J section 5.2, for MNIST and for CIFAR-10. Under them, and for 32
+        or more features of images, the bilinear critic has linear a and b.
 
     Attributes
     ----------
@@ -190,7 +192,7 @@ class ContrastiveSubspace(PairedEstimator):
         )
         if not self._is_bilinear:
             return RatioModel(h_x, NetworkCritic(d_x, d_u, rng), h_u)
-        if self._follows_a_paper or self._has_images:
+        if self._follows_a_paper or (self._has_images and d_x >= MANY_FEATURES):
             return RatioModel(h_x, BilinearCritic(d_x, d_u, rng, n_side_units=0), h_u)
         return RatioModel(h_x, BilinearCritic(d_x, d_u, rng), h_u)
 
