@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ratiolearn.datasets.images import IMAGE_FILES, halves, load_images, shuffle_pixels
 from ratiolearn.experiments.images import ImageTrial
-from ratiolearn.experiments.probe import probe_accuracy
+from ratiolearn.experiments.probe import probe_accuracy, tuned_probe_accuracy
 
 
 @pytest.mark.parametrize(
@@ -57,3 +57,11 @@ def test_a_curve_starts_from_the_untrained_control(need_data):
     assert trained["curve"] == f"0:{untrained['accuracy']:.4f}"
     assert 0.75 < untrained["accuracy"] != trained["accuracy"] > 0.75
     assert trained["score"] > 0.8
+
+
+def test_the_tuned_probe_is_not_misled_by_many_faint_directions():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2300)
+    x = np.c_[labels + rng.normal(0, 0.5, 2300), rng.normal(0, 0.01, (2300, 200))]
+    data = x[:300], labels[:300], x[300:], labels[300:]
+    assert tuned_probe_accuracy(*data) > 0.8 > probe_accuracy(*data) + 0.03

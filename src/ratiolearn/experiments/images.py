@@ -16,7 +16,7 @@ from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.images import IMAGE_FILES, ImageSet, halves, load_images, shuffle_pixels
 from ratiolearn.estimators.defaults import IMAGE_STEPS
 from ratiolearn.estimators.inputs import whitened_table
-from ratiolearn.experiments.probe import probe_accuracy
+from ratiolearn.experiments.probe import probe_accuracy, tuned_probe_accuracy
 from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial, with_seeds
 
 N_FEATURES = 200
@@ -61,7 +61,7 @@ class ImageTrial(Trial):
         train, labels = (part[: self.n_images or None] for part in (data.train, data.train_labels))
         tops = [halves(images)[0].reshape(len(images), -1) for images in (train, data.test)]
         if self.method == "pixels":
-            accuracy = partial(probe_accuracy, tops[0], labels, tops[1], data.test_labels)
+            accuracy = partial(tuned_probe_accuracy, tops[0], labels, tops[1], data.test_labels)
             return Problem(None, None, None, lambda: {"accuracy": accuracy()})
 
         estimator = self._estimator(seed, device)
