@@ -6,7 +6,7 @@ INSTALLED := .venv/installed
 PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH PYTHON,$(.VARIABLES)),\
 	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
 
-.PHONY: book test rerun bench data install
+.PHONY: book lint test rerun bench data install
 
 # --all, because an incremental build does not repeat the warnings of the one before.
 book: install
@@ -14,10 +14,13 @@ book: install
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
 	@echo "Open file://$(CURDIR)/_build/html/index.html"
 
-test: install
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
+	$(BIN)/lint-imports
+
+test: lint
 	$(BIN)/pytest $(TEST_FLAGS)
 	$(BIN)/pytest $(TEST_FLAGS) --nbval --nbval-current-env -p ratiolearn.book.nbval_plugin book/chapters
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ratiolearn.estimators.auxiliary import AuxiliaryICA
     from ratiolearn.estimators.information import mutual_information
-    from ratiolearn.estimators.saving import load
+    from ratiolearn.estimators.loading import load
     from ratiolearn.estimators.segment import SegmentICA
     from ratiolearn.estimators.subspace import ContrastiveSubspace
     from ratiolearn.estimators.temporal import TemporalICA
@@ -26,7 +26,7 @@ _MODULES = {
     "ContrastiveSubspace": "subspace",
     "SegmentICA": "segment",
     "TemporalICA": "temporal",
-    "load": "saving",
+    "load": "loading",
     "mutual_information": "information",
 }
 

@@ -156,3 +156,9 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         fitted("temporal").save(path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_subclass_is_not_saved_as_if_it_were_ours(tmp_path):
+    subclass = type("TemporalICA", (TemporalICA,), {"__module__": "theirs"})
+    with pytest.raises(TypeError, match="Use pickle"):
+        subclass(n_layers=1, max_steps=2).fit(X).save(tmp_path / "model")

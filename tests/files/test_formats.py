@@ -10,7 +10,7 @@ import soundfile
 from scipy import io
 
 from ratiolearn.files.clock import Clock, read_clock
-from ratiolearn.files.reading import read_recording
+from ratiolearn.files.reading import read_recording, read_recordings
 from ratiolearn.files.recording import ReadOptions
 from ratiolearn.files.selection import select_channels
 from ratiolearn.files.writing import write_components
@@ -144,3 +144,12 @@ def test_a_matrix_in_a_struct_counts_too(tmp_path):
     with pytest.raises(ValueError, match=r"EEG\.data \(500, 3\)"):
         read_recording(path)
     assert read_recording(path, ReadOptions(variable="EEG.data")).table.shape == (500, 3)
+
+
+def test_reading_stops_at_the_file_that_passes_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("ratiolearn.limits.MOST_VALUES", 100)
+    paths = [tmp_path / f"{name}.npy" for name in ("first", "second", "absent")]
+    for path in paths[:2]:
+        np.save(path, np.zeros((30, 2)))
+    with pytest.raises(ValueError, match=r"second\.npy, the data has 60 sample"):
+        read_recordings(paths, ReadOptions())

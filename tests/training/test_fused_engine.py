@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ratiolearn.contrastive.objectives import Objective
 from ratiolearn.training import Recipe
 from ratiolearn.training.fused.engine import FusedEngine
+from ratiolearn.training.fused.simd import kernel
 from ratiolearn.training.torch_engine import TorchEngine
 
 OBJECTIVES = [Objective("logistic"), Objective("dv")] + [
@@ -17,7 +18,7 @@ OBJECTIVES = [Objective("logistic"), Objective("dv")] + [
 
 
 def assert_equals_autograd(model, pairs, objective, batch_size=40, n_negatives=2):
-    recipe = Recipe(1, batch_size, n_negatives)
+    recipe = Recipe(1, batch_size, n_negatives=n_negatives)
     reference = copy.deepcopy(model).double()
     engine = FusedEngine([model], pairs, recipe)
     rng = np.random.default_rng(1)
@@ -96,3 +97,9 @@ def test_both_engines_take_the_same_steps(problem, kind, precondition):
         assert losses[0] == pytest.approx(losses[1], rel=1e-4)
     flat = [torch.nn.utils.parameters_to_vector(m.parameters()) for m in (fused, eager, start)]
     assert (flat[0] - flat[1]).norm() < 0.01 * (flat[1] - flat[2]).norm()
+
+
+def test_a_kernel_runs_where_it_cannot_be_cached():
+    names = {}
+    exec("def double(x): return 2 * x", names)  # with no file, numba finds no place for a cache
+    assert kernel(names["double"])(21) == 42

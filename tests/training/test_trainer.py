@@ -9,9 +9,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ratiolearn.contrastive.objectives import Objective
-from ratiolearn.training import DivergenceError, Recipe, Run, train
+from ratiolearn.training import DivergenceError, Recipe
 from ratiolearn.training.recipe import published_recipe
 from ratiolearn.training.torch_engine import TorchEngine
+from ratiolearn.training.trainer import Run, train
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 KINDS = ["lagged", "auxiliary", "segments"]

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -92,8 +93,6 @@ def _forecast(plan: "Plan", left: "Plan") -> str:
 
 def _summary(name: str, profile: str, folder: Path) -> str:
     """The mean over seeds of each result, by the settings that vary."""
-    from dataclasses import fields
-
     trial = catalogue.plan(name, profile)[0][0]
     table = catalogue.results(name, profile, folder).query("status == 'done'")
     if table.empty:

@@ -14,7 +14,7 @@ from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
 from ratiolearn.cli.arguments import in_flags, read_options
 from ratiolearn.files import selection, writing
 from ratiolearn.files.clock import common_rate, read_clock
-from ratiolearn.files.reading import read_recording
+from ratiolearn.files.reading import read_recordings
 from ratiolearn.files.recording import Recording
 from ratiolearn.report.findings import Finding, findings
 from ratiolearn.report.page import Unmixed, render
@@ -33,7 +33,7 @@ def separate_files(
             print(text, flush=True)
 
     with warnings.catch_warnings(record=True) as caught:
-        recordings = [read_recording(path, read_options(options)) for path in options.files]
+        recordings = read_recordings(options.files, read_options(options))
         chosen, X, y = _data(recordings, options)
         ignored = [*chosen.channels, *(n for n, why in chosen.left_out.items() if why == "dropped")]
         clocks = [read_clock(each, ignored, options.sample_rate) for each in recordings]

@@ -11,9 +11,7 @@ from ratiolearn.contrastive.encoders import MaxoutEncoder
 from ratiolearn.contrastive.models import RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs
-from ratiolearn.estimators.inputs import (
-    check_count,
-)
+from ratiolearn.estimators.inputs import check_count
 from ratiolearn.estimators.paired import PairedEstimator
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe

@@ -36,9 +36,11 @@ from ratiolearn.estimators.inputs import (
 from ratiolearn.estimators.linear_start import linear_start
 from ratiolearn.estimators.lists import TakesLists
 from ratiolearn.estimators.outputs import encode, fit_readout
+from ratiolearn.estimators.saving import save
 from ratiolearn.estimators.whitening import Array, Whitening, gamma_whitening, subsample_rows
-from ratiolearn.training import Recipe, Run, train
+from ratiolearn.training import Recipe
 from ratiolearn.training.engines import EngineName
+from ratiolearn.training.trainer import Run, train
 
 FEWEST_PAIRS = 8
 # Degrees of freedom of the Student t by which `outlier_score` judges a sample on its own.
@@ -99,8 +101,6 @@ class ContrastiveEstimator(TakesLists):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file, for `ratiolearn.load`. It replaces ``path``."""
-        from ratiolearn.estimators.saving import save
-
         check_is_fitted(self)
         save(self, Path(path))
 

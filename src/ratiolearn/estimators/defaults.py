@@ -1,9 +1,9 @@
-"""The default recipe of each estimator, from the size of the problem."""
+"""The recipes of the estimators, from the size of the problem."""
 
 import math
 from dataclasses import replace
 
-from ratiolearn.training.recipe import Recipe
+from ratiolearn.training.recipe import Recipe, published_recipe
 
 # Steps for encoders of 1, 2, … layers.
 STEPS_BY_DEPTH = (3_000, 10_000, 30_000, 100_000, 200_000)
@@ -37,6 +37,14 @@ def default_recipe(n_pairs: int, n_layers: int, width: int) -> Recipe:
         learning_rate=(4e-3 if is_short or is_deep else 6e-3) * min(1, math.sqrt(40 / width)),
         l2=min(5e-3, 1.5e-3 * (2_000 / n_pairs) ** 1.5),
     )
+
+
+def published_temporal_recipes(n_pairs: int) -> dict[str, Recipe]:
+    """J section 5.1.1 and S section G.2."""
+    return {
+        "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
+        "supplement": published_recipe(n_pairs, 1000, batch_size=128),
+    }
 
 
 def view_width(n_inputs: int, n_outputs: int) -> int:

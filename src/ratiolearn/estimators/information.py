@@ -21,7 +21,8 @@ from ratiolearn.contrastive.view_critics import BilinearCritic
 from ratiolearn.estimators.copula import GaussianCritic, normal_scores
 from ratiolearn.estimators.inputs import check_count
 from ratiolearn.estimators.whitening import Array, gamma_whitening
-from ratiolearn.training import Recipe, Run, train
+from ratiolearn.training import Recipe
+from ratiolearn.training.trainer import Run, train
 
 FEWEST_SAMPLES = 100
 N_FOLDS = 4

@@ -14,6 +14,8 @@ from ratiolearn.metrics import correlations
 
 # A sample this many robust standard deviations out would set the variance all by itself.
 GROSS_SPIKE = 1000.0
+# Wider tables, as of pixels, have their order and signs set from fewer rows, to save time.
+MANY_COLUMNS = 256
 
 
 @torch.no_grad()
@@ -63,7 +65,7 @@ def fit_readout(encoder: nn.Module, table: Tensor, values: NDArray, magnitudes: 
     scale = np.sqrt(np.maximum(np.asarray(squares) / count - centre**2, 0))
     scale[scale == 0] = 1
 
-    sample = subsample_rows(len(table), 20_000)
+    sample = subsample_rows(len(table), 20_000 if table.shape[1] <= MANY_COLUMNS else 4_000)
     loadings = trimmed_correlations(encode(encoder, table[sample]), values[sample])
     order = np.argsort(-np.square(loadings).sum(axis=1), kind="stable")
     if magnitudes:

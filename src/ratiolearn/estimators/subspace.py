@@ -30,9 +30,9 @@ from ratiolearn.estimators.inputs import (
 from ratiolearn.estimators.outputs import encode, fit_readout
 from ratiolearn.estimators.paired import PairedEstimator
 from ratiolearn.estimators.whitening import Array, Whitening
-from ratiolearn.training import Run
 from ratiolearn.training.engines import EngineName
 from ratiolearn.training.recipe import Recipe, published_recipe
+from ratiolearn.training.trainer import Run
 
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
 

@@ -13,12 +13,13 @@ from ratiolearn.contrastive.models import RatioModel
 from ratiolearn.contrastive.objectives import ObjectiveName
 from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
 from ratiolearn.estimators.base import ContrastiveEstimator
+from ratiolearn.estimators.defaults import published_temporal_recipes
 from ratiolearn.estimators.diagnostics import pair_logits, warn_if_collapsed, warn_if_too_easy
 from ratiolearn.estimators.inputs import Samples, check_count
 from ratiolearn.estimators.whitening import Array, subsample_rows
 from ratiolearn.metrics import correlations
 from ratiolearn.training.engines import EngineName
-from ratiolearn.training.recipe import Recipe, published_recipe
+from ratiolearn.training.recipe import Recipe
 
 BURST_LAG, BURST_CORRELATION = 12, 0.05
 
@@ -134,11 +135,7 @@ class TemporalICA(ContrastiveEstimator):
         return RatioModel(encoder, component_critic(name, self.n_components_, len(self.lags_), rng))
 
     def _recipes(self, n_pairs: int) -> dict[str, Recipe]:
-        return {
-            "default": self._default_recipe(n_pairs),
-            "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
-            "supplement": published_recipe(n_pairs, 1000, batch_size=128),
-        }
+        return {"default": self._default_recipe(n_pairs), **published_temporal_recipes(n_pairs)}
 
     def _check_components(self, components: Array) -> None:
         warn_if_collapsed(components)

@@ -10,8 +10,8 @@ from scipy.signal import find_peaks
 
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import FOETAL_ECG, Signals, load_foetal_ecg
-from ratiolearn.experiments.recordings import METHODS, epochs, seeded, unmixer
-from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial
+from ratiolearn.experiments.recordings import METHODS, epochs, unmixer
+from ratiolearn.experiments.trial import N_SEEDS, Plan, Problem, Profile, Results, Trial, with_seeds
 
 # In beats a minute. Of two peaks that are closer than this allows, only the higher is a beat.
 FASTEST_MATERNAL, FASTEST_FOETAL = 120, 175
@@ -95,7 +95,7 @@ class EcgTrial(Trial):
 def plan(profile: Profile) -> Plan:
     depths = (1,) if profile == "quick" else (1, 2)
     ours = [EcgTrial(method, n_layers) for n_layers in depths for method in ("PCL", "RPCL")]
-    return seeded([EcgTrial("FastICA"), *ours], profile)
+    return with_seeds([EcgTrial("FastICA"), *ours], N_SEEDS[profile])
 
 
 def _cycles(signals: NDArray, beats: NDArray) -> NDArray:

@@ -10,8 +10,8 @@ from sklearn.decomposition import FastICA
 
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import EYE_STATE, MOTOR_EEG, load_eye_state, load_motor_eeg
-from ratiolearn.experiments.recordings import METHODS, epochs, new_seed, seeded, unmixer
-from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial
+from ratiolearn.experiments.recordings import METHODS, epochs, new_seed, unmixer
+from ratiolearn.experiments.trial import N_SEEDS, Plan, Problem, Profile, Results, Trial, with_seeds
 from ratiolearn.metrics import mcc
 
 SPIKE_ROWS = [898, 10386, 11509, 13179]
@@ -169,4 +169,4 @@ def plan(profile: Profile) -> Plan:
     max_steps, stride = (300, 8) if profile == "quick" else (0, 1)
     spikes = [EegTrial("spikes", method, max_steps) for method in ("FastICA", "PCL", "RPCL")]
     blinks = [EegTrial("blinks", each, max_steps, stride) for each in ("Fpz", "FastICA", "RPCL")]
-    return seeded([*spikes, *blinks], profile)
+    return with_seeds([*spikes, *blinks], N_SEEDS[profile])

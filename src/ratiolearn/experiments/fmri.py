@@ -18,8 +18,8 @@ from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import FMRI_FILES, load_mtl_fmri
 from ratiolearn.estimators.whitening import gamma_whitening
 from ratiolearn.experiments.probe import probe_accuracy
-from ratiolearn.experiments.recordings import METHODS, new_seed, seeded, unmixer
-from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial
+from ratiolearn.experiments.recordings import METHODS, new_seed, unmixer
+from ratiolearn.experiments.trial import N_SEEDS, Plan, Problem, Profile, Results, Trial, with_seeds
 from ratiolearn.metrics import mcc
 
 # The series are so smooth that a test sample next to the training samples would be a near copy.
@@ -156,7 +156,7 @@ def plan(profile: Profile) -> Plan:
         for n_layers, max_steps in steps.items()
         for method in ("TCL", "RTCL")
     ]
-    return seeded([FmriTrial("random"), FmriTrial("FastICA"), *ours], profile)
+    return with_seeds([FmriTrial("random"), FmriTrial("FastICA"), *ours], N_SEEDS[profile])
 
 
 def _joined(scans: Sequence[NDArray]) -> Part:

@@ -1,6 +1,5 @@
 """What the experiments on real recordings share: their methods, and signals locked to events."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ratiolearn import SegmentICA, TemporalICA
-from ratiolearn.experiments.trial import Plan, Profile, Trial, with_seeds
 
 METHODS: dict[str, tuple[Any, str]] = {
     "PCL": (TemporalICA, "logistic"),
@@ -44,7 +42,3 @@ def epochs(signals: NDArray, events: NDArray, before: int, after: int) -> NDArra
     if len(inside) < 2:
         raise ValueError(f"At least 2 events with whole windows are needed, not {len(inside)}.")
     return signals[inside[:, None] + np.arange(-before, after)]
-
-
-def seeded(trials: Sequence[Trial], profile: Profile) -> Plan:
-    return with_seeds(trials, {"quick": 1, "full": 5, "paper": 10}[profile])

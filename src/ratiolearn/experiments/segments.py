@@ -10,7 +10,7 @@ from ratiolearn import SegmentICA
 from ratiolearn.estimators.defaults import default_recipe
 from ratiolearn.experiments import problems
 from ratiolearn.experiments.ivae import IdentifiableVAE
-from ratiolearn.experiments.trial import Plan, Problem, Profile, Results, Trial, with_seeds
+from ratiolearn.experiments.trial import N_SEEDS, Plan, Problem, Profile, Results, Trial, with_seeds
 from ratiolearn.metrics import mcc
 
 SEGMENT_LENGTH = 512
@@ -98,4 +98,4 @@ def _plan(profile: Profile, base: SegmentTrial, methods: tuple[str, ...]) -> Pla
         replace(base, method=method, contamination=share, outliers=law, recipe=recipe)
         for (share, law), method in product([(0.0, "laplace"), *spoiled], methods)
     ]
-    return with_seeds(trials, {"quick": 1, "full": 5, "paper": 10}[profile])
+    return with_seeds(trials, N_SEEDS[profile])

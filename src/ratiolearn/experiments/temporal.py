@@ -10,10 +10,10 @@ from ratiolearn import TemporalICA, datasets
 from ratiolearn.contrastive.critics import ElementwiseCritic
 from ratiolearn.contrastive.models import RatioModel
 from ratiolearn.contrastive.pairs import Pairs
-from ratiolearn.estimators.defaults import default_recipe, default_width
+from ratiolearn.estimators.defaults import default_recipe, default_width, published_temporal_recipes
 from ratiolearn.experiments import problems
-from ratiolearn.experiments.trial import Plan, Problem, Profile, Trial, with_seeds
-from ratiolearn.training.recipe import Recipe, published_recipe
+from ratiolearn.experiments.trial import N_SEEDS, Plan, Problem, Profile, Trial, with_seeds
+from ratiolearn.training.recipe import Recipe
 
 OBJECTIVES = {"PCL": "logistic", "DV-PCL": "dv", "RPCL": "gamma", "RPCL ramp": "gamma"}
 PAPERS_METHODS = "PCL", "DV-PCL", "RPCL ramp"
@@ -71,13 +71,8 @@ class TemporalTrial(Trial):
 
     def _recipe(self, name: str | None = None) -> Recipe:
         n_pairs = self.n_samples - 1
-        return {
-            "default": default_recipe(
-                n_pairs, self.n_layers, default_width(n_pairs, self.n_sources)
-            ),
-            "paper": published_recipe(n_pairs, 1600, ramp=(0, 5)),
-            "supplement": published_recipe(n_pairs, 1000, batch_size=128),
-        }[name or self.recipe]
+        default = default_recipe(n_pairs, self.n_layers, default_width(n_pairs, self.n_sources))
+        return {"default": default, **published_temporal_recipes(n_pairs)}[name or self.recipe]
 
 
 class _PrintedSign(TemporalICA):
@@ -120,7 +115,7 @@ def replaced_samples(profile: Profile) -> Plan:
         replace(base, method=method, gamma=gamma, contamination=share)
         for (method, gamma), share in product(methods, shares)
     ]
-    return with_seeds(trials, {"quick": 1, "full": 5, "paper": 10}[profile])
+    return with_seeds(trials, N_SEEDS[profile])
 
 
 def literal_recipe(profile: Profile) -> Plan:
@@ -130,7 +125,7 @@ def literal_recipe(profile: Profile) -> Plan:
     cases = product(PAPERS_METHODS, (0.0, 0.3))
     trials = [replace(base, method=method, contamination=share) for method, share in cases]
     trials.append(replace(base, critic="printed"))
-    return with_seeds(trials, {"quick": 1, "full": 5, "paper": 10}[profile])
+    return with_seeds(trials, N_SEEDS[profile])
 
 
 def _grid(profile: Profile, setting: str, values: tuple, deep_values: tuple) -> Plan:

@@ -15,6 +15,7 @@ Results = dict[str, float | str]
 
 # Defaults were tuned on seeds below 200, and the benchmarks use 200 to 209.
 FIRST_SEED = 300
+N_SEEDS = {"quick": 1, "full": 5, "paper": 10}
 
 
 class Problem(NamedTuple):

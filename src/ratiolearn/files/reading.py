@@ -1,6 +1,6 @@
 """Reading a file of any supported kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from pandas.api import types
 
 from ratiolearn.files import arrays, biosignals, tables
 from ratiolearn.files.recording import ReadOptions, Recording, column_names
+from ratiolearn.limits import check_size
 
 READERS: dict[str, Callable[[Path, ReadOptions], Recording]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ""), tables.read_text),
@@ -19,6 +20,16 @@ READERS: dict[str, Callable[[Path, ReadOptions], Recording]] = {
     ".wav": arrays.read_wav,
     **dict.fromkeys((".edf", ".bdf", ".fif", ".fif.gz", ".set"), biosignals.read_biosignal),
 }
+
+
+def read_recordings(paths: Sequence[Path], options: ReadOptions) -> list[Recording]:
+    """It stops at the first file with which they are together too large."""
+    recordings: list[Recording] = []
+    for path in paths:
+        recordings.append(read_recording(path, options))
+        n_samples = sum(len(each.table) for each in recordings)
+        check_size(n_samples, recordings[-1].table.shape[1], f"Up to {path}, the data")
+    return recordings
 
 
 def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:

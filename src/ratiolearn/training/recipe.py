@@ -1,6 +1,6 @@
 """How a model is trained."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -43,6 +43,7 @@ class Recipe:
 
     n_steps: int
     batch_size: int = 256
+    _: KW_ONLY
     n_negatives: int = 2
     learning_rate: float = 7e-3
     warmup_steps: int = 200

@@ -12,6 +12,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,16 @@ REGISTER = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 # Two registers at a time give the multipliers enough independent work.
 LANES = 2 * REGISTER
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 helper = njit(error_model="numpy", forceinline=True)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiled on first use, and cached beside the source or else in the user's cache folder."""
+    compile_with = partial(njit, function, nogil=True, error_model="numpy")
+    try:
+        return compile_with(cache=True)
+    except RuntimeError:  # numba can write to neither, so each process compiles anew
+        return compile_with(cache=False)
 
 
 def padded(n_columns: int) -> int:
