@@ -14,11 +14,20 @@ sphinx:
   extra_extensions:
     - sphinx_proof
     - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
     - ratiolearn.book.verdicts
+    - ratiolearn.book.downloads
   config:
     # Without this, Sphinx reads every document under .venv.
     include_patterns: ["book/**"]
     bibtex_reference_style: author_year
+    default_role: py:obj
+    autodoc_typehints: none
+    napoleon_custom_sections: [[Attributes, params_style]]
+    napoleon_use_param: false
+    # Without this, the underscore that ends a fitted attribute is taken for a link.
+    strip_signature_backslash: true
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     html_static_path: [book/static]

@@ -32,7 +32,9 @@ dependencies:
   - jupyter-book>=1.0.4,<2
   - jupytext
   - papermill
+  - beautifulsoup4
   - pip:
+      - markdownify>=1.2
       - sphinx-mathjax-offline==0.0.2
       - sphinx-proof==0.4.1
       - --editable .

@@ -108,7 +108,7 @@ glue_numbers(party_samples=len(sources), party_outliers=is_outlier.mean(), party
 # Each method below is trained on the spoiled recording alone. To grade it, we apply what it learned
 # to the clean recording and compare the result with the voices. No method can know their order or
 # sign, so we match outputs to voices in the best way and average the absolute correlations. This
-# is the **mean correlation coefficient**, MCC, and 1 is perfect.
+# **mean absolute correlation** is known as the MCC, and 1 is perfect.
 #
 # ## Linear ICA is not enough
 #
@@ -153,14 +153,15 @@ assert mcc(sources, best_linear) >= mcc(sources, unspoiled)
 # possible classifier, then each $h_i(x)$ is an invertible function of one source.
 # ```
 #
-# *Sketch.* The best classifier's logit is the log ratio of the densities of true and shuffled pairs
-# ({doc}`density-ratios`). The Jacobian of $f$ cancels in that ratio, and independence turns it into
-# a sum with one term for each source. So we have two ways to write one function as a sum over
-# coordinates, in $s$ and in $h$. Unless the terms are quadratic, mixing coordinates would create
-# cross terms that neither side has, so the coordinates must agree ({doc}`ica-dimensionality`).
+# **Proof sketch.** The best classifier's logit is the log ratio of the densities of true and
+# shuffled pairs ({doc}`density-ratios`). The Jacobian of $f$ cancels in that ratio, and
+# independence turns it into a sum with one term for each source. So we have two ways to write one
+# function as a sum over coordinates, in $s$ and in $h$. Unless the terms are quadratic, mixing
+# coordinates would create cross terms that neither side has, so the coordinates must agree
+# ({doc}`ica-dimensionality`). ∎
 #
 # PCL trains by logistic regression, with
-# $\psi_i = -\lvert a h_i(x) + b h_i(u) + c \rvert + (\bar a h_i(x) + \bar b)^2$: a ridge along
+# $\psi_i = -\lvert a_1 h_i(x) + a_2 h_i(u) + b \rvert + (\bar a h_i(x) + \bar b)^2$: a ridge along
 # which the present is predictable from the past, and a correction for how common the present is.
 #
 # ## Two things go wrong
@@ -340,6 +341,8 @@ if is_outlier.any():
 #   can.
 # - Outliers mislead logistic regression. The $\gamma$-cross entropy lets hopeless pairs go.
 # - What the critic cannot say, the encoder is forced to. Give the critic the sources' habits.
+#
+# To try it on a recording of yours, go to {doc}`../your-own-data`. To see why it works, read on.
 #
 # ## Exercises
 #

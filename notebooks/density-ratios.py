@@ -561,7 +561,7 @@ glue_numbers(largest_batch=size, bound_share=bound / information)
 # These results assume unlimited clean data and a critic that can be any function. The objectives
 # part ways when one of those is missing, as {numref}`fig-pull` begins to show. And it is by
 # *restricting* the critic, so that it sees $x$ only through an encoder, that fitting $L$ comes to
-# teach us a representation.
+# teach us a representation ({doc}`mutual-information`).
 #
 # ## Exercises
 #

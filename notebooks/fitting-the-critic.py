@@ -91,12 +91,12 @@ check_claim(
 # ## A ridge, not a valley
 #
 # For one such source the log ratio is $\log p(s \mid u) - \log p(s)$. The first term is a tent,
-# highest along $s = \rho u$. The second is a bowl, which rewards a rare $s$. With features $h$ and
-# $g$ in place of $s$ and $u$, and a parabola for the bowl, that suggests the critic
+# highest along $s = \rho u$. The second is a bowl, which rewards a rare $s$. With features $z$ and
+# $h_u$ in place of $s$ and $u$, and a parabola for the bowl, that suggests the critic
 #
 # $$
-# r = \sum_i \Big[ -\lvert a_{i1} h_i + a_{i2}\, g_i + b_i \rvert
-# + (\bar a_i h_i + \bar b_i)^2 \Big] + c .
+# r = \sum_i \Big[ -\lvert a_{i1} z_i + a_{i2}\, h_{u,i} + b_i \rvert
+# + (\bar a_i z_i + \bar b_i)^2 \Big] + c .
 # $$ (ridge-critic)
 #
 # J eq 42 has the same two terms with the opposite signs, as do the critic of J section 5.1.2 and
@@ -431,7 +431,7 @@ check_claim(
 # %% [markdown]
 # This is a finding about one approximate critic and one way of training, not a law. With a critic
 # that can be exact, {doc}`gamma-robustness` has a model in which logistic regression has the
-# smaller variance.
+# smaller variance. {doc}`temporal-experiments` repeats the contest at the sizes of J.
 #
 # ## Summary
 #

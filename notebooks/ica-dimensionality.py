@@ -7,7 +7,8 @@
 # outputs is an invertible function of one source. When does fitting the log ratio of $x$ and an
 # auxiliary variable $u$ force the encoder to be elementwise?
 #
-# Section 3.2 of J answers in terms of the dimension of $u$. In this chapter you will see
+# Section 3.2 of {cite:t}`sasaki2022representation` answers in terms of the dimension of $u$. In
+# this chapter you will see
 #
 # - why independence alone settles nothing;
 # - how $2 D_x$ directions of change in $u$ identify the sources, and when $D_x$ are enough;
@@ -802,7 +803,7 @@ check_claim(
 # ## J Figure 3 at full size
 #
 # That was four sources on a short schedule. J has five and ten sources, 100,000 samples, two
-# objectives and several depths $L$, and so do these {doc}`recorded runs <../reference/experiments>`
+# objectives and several depths, and so do these {doc}`recorded runs <../reference/experiments>`
 # of `ratiolearn reproduce dimensionality`. They depart from J in using `AuxiliaryICA`'s defaults,
 # in which each feature meets all of $h_u$ and training starts from linear ICA, and in having five
 # seeds for J's ten. We have no values for J's curves, so the depths and lengths are our choice, and
@@ -826,7 +827,7 @@ for (size, depth), panel in runs.groupby(["n_sources", "n_layers"]):
         style = {"color": COLOURS[objective], "ls": "--" if is_fixed else "-", "label": label}
         plot_runs(axis, line["n_auxiliary"], line["mcc"], **style)
     axis.axvline(size, color=COLOURS["baseline"], linestyle=":", linewidth=1)
-    axis.set(title=f"$D_x$ = {size}, $L$ = {depth}", xscale="log", xlabel="$D_u$")
+    axis.set(title=f"$D_x$ = {size}, depth {depth}", xscale="log", xlabel="$D_u$")
     axis.set_xticks(ticks := sorted(set(panel["n_auxiliary"])), ticks)
     axis.minorticks_off()
 for axis in axes[:, 0]:

@@ -2,11 +2,11 @@
 # # Fitting the ratio keeps the information
 #
 # In {doc}`density-ratios` the critic could be any function of the pair. Now put a bottleneck in its
-# way. Two **encoders** compress the views to $y_x = h_x(x)$ and $y_u = h_u(u)$, and the critic sees
+# way. Two **encoders** compress the views to $z_x = h_x(x)$ and $z_u = h_u(u)$, and the critic sees
 # nothing else (J eq 3):
 #
 # $$
-# r(x, u) = \psi(y_x, y_u) + a(y_x) + b(y_u).
+# r(x, u) = \psi(z_x, z_u) + a(z_x) + b(z_u).
 # $$ (encoded-critic)
 #
 # After training we throw the critic away and keep the encoders. Why should they be any good? The
@@ -99,10 +99,10 @@ glue_numbers(n_codes=len(codes), n_code_pairs=len(code_pairs), information=infor
 #
 # ## What an encoder loses
 #
-# The labels are random variables with their own log ratio $L_Y(y_x, y_u)$ and their own mutual
-# information $I_Y$. To a critic behind the encoders, the labels simply *are* the data, so all of
-# {doc}`density-ratios` applies to them: the best critic is $L_Y$, and its Donsker-Varadhan bound is
-# $I_Y$. Put that critic into the identity {eq}`dv-identity`, and out comes the loss.
+# The labels are random variables with their own log ratio $L_Z(z_x, z_u)$ and their own mutual
+# information $I_Z$. To a critic behind the encoders, the labels simply *are* the data, so all of
+# {doc}`density-ratios` applies to them: the best critic is $L_Z$, and its Donsker-Varadhan bound is
+# $I_Z$. Put that critic into the identity {eq}`dv-identity`, and out comes the loss.
 #
 # ```{prf:proposition} Data processing
 # :label: prop-data-processing
@@ -110,18 +110,18 @@ glue_numbers(n_codes=len(codes), n_code_pairs=len(code_pairs), information=infor
 # For any encoders,
 #
 # $$
-# I - I_Y = \KL\big(p(x, u) \,\big\|\, p(x)\,p(u)\,e^{L_Y}\big) \ge 0.
+# I - I_Z = \KL\big(p(x, u) \,\big\|\, p(x)\,p(u)\,e^{L_Z}\big) \ge 0.
 # $$ (information-gap)
 # ```
 #
-# **Proof sketch.** The second argument is a distribution, because $\E_- e^{L_Y} = 1$. The
-# divergence is then $\E_+ [L - L_Y]$, which is $I - I_Y$. ∎
+# **Proof sketch.** The second argument is a distribution, because $\E_- e^{L_Z} = 1$. The
+# divergence is then $\E_+ [L - L_Z]$, which is $I - I_Z$. ∎
 #
 # The inequality is J eq 9. We check it on all {glue:text}`n_code_pairs:d` pairs of codes. It needs
 # each encoder to see its own view alone, so the control lets $h_x$ copy the reply.
 
 # %%
-peeking = JointTable(table.marginal_u.diag())  # y_x = y_u = u
+peeking = JointTable(table.marginal_u.diag())  # z_x = z_u = u
 
 check_claim(
     "data-processing",
@@ -135,7 +135,7 @@ check_claim(
 )
 
 # %% [markdown]
-# So training the critic *measures* $I_Y$, and training the encoders with it pushes $I_Y$ up. To see
+# So training the critic *measures* $I_Z$, and training the encoders with it pushes $I_Z$ up. To see
 # that on the package's objective, minimise over all critics that see the labels only.
 
 
@@ -159,20 +159,20 @@ for name, code in {"topic": TOPIC, "style": STYLE, "one symbol": (0, 1, 1, 1)}.i
 # %% [markdown]
 # ### Where the rest goes
 #
-# Write $y_x^\perp$ for whatever $h_x$ discards, so that $(y_x, y_x^\perp)$ determines $x$, and
-# likewise $y_u^\perp$. For the topic code, that is the style. J's assumption A2 is that such
+# Write $z_x^\perp$ for whatever $h_x$ discards, so that $(z_x, z_x^\perp)$ determines $x$, and
+# likewise $z_u^\perp$. For the topic code, that is the style. J's assumption A2 is that such
 # complements exist. The loss then splits into a share for each encoder.
 #
 # ```{prf:lemma} Three shares of information, J Lemma 9
 # :label: lem-three-shares
 #
 # $$
-# I = I_Y + I(y_x ; y_u^\perp \mid y_u) + I(y_x^\perp ; u \mid y_x).
+# I = I_Z + I(z_x ; z_u^\perp \mid z_u) + I(z_x^\perp ; u \mid z_x).
 # $$
 # ```
 #
-# **Proof sketch.** Reveal $x$ in two steps, first $y_x$ and then the rest. By the chain rule,
-# $I = I(y_x; u) + I(y_x^\perp; u \mid y_x)$. Now reveal $u$ in two steps in the first term. ∎
+# **Proof sketch.** Reveal $x$ in two steps, first $z_x$ and then the rest. By the chain rule,
+# $I = I(z_x; u) + I(z_x^\perp; u \mid z_x)$. Now reveal $u$ in two steps in the first term. ∎
 #
 # The last term is what the discarded part of $x$ would still have said about $u$. The middle term
 # is what the discarded part of $u$ would have said about the part of $x$ that was kept. We test the
@@ -182,7 +182,7 @@ for name, code in {"topic": TOPIC, "style": STYLE, "one symbol": (0, 1, 1, 1)}.i
 # %%
 tangled = JointTable.random(6, 6, rng)
 parts = tangled.joint.reshape(3, 2, 3, 2)
-y_x, rest_x, y_u, rest_u = {0}, {1}, {2}, {3}  # the axes of `parts`
+z_x, rest_x, z_u, rest_u = {0}, {1}, {2}, {3}  # the axes of `parts`
 
 
 def entropy(axes):
@@ -194,7 +194,7 @@ def shared(a, b, given=frozenset()):
     return entropy(a | given) + entropy(b | given) - entropy(a | b | given) - entropy(given)
 
 
-shares = [shared(y_x, y_u), shared(y_x, rest_u, y_u), shared(rest_x, y_u | rest_u, y_x)]
+shares = [shared(z_x, z_u), shared(z_x, rest_u, z_u), shared(rest_x, z_u | rest_u, z_x)]
 print(f"{tangled.mutual_information:.4f} =", " + ".join(f"{share:.4f}" for share in shares))
 
 # %%
@@ -215,14 +215,14 @@ check_claim(
 # ```{prf:theorem} Lossless encoders, J Theorem 1
 # :label: thm-lossless-encoders
 #
-# Let $p(x, u) > 0$ everywhere, and let $I$ be finite. Then $I_Y = I$ if and only if there are
+# Let $p(x, u) > 0$ everywhere, and let $I$ be finite. Then $I_Z = I$ if and only if there are
 # $\psi$, $a$ and $b$ with which the critic {eq}`encoded-critic` equals $L$.
 # ```
 #
 # **Proof sketch.** If a critic behind the encoders equals $L$, its Donsker-Varadhan bound is $I$.
-# No such critic has a bound above $I_Y$, so $I_Y \ge I$, and {prf:ref}`prop-data-processing` gives
-# equality. Conversely, if $I_Y = I$, the divergence in {eq}`information-gap` is zero, so
-# $L = L_Y$. That is a function of the labels, and can serve as $\psi$. ∎
+# No such critic has a bound above $I_Z$, so $I_Z \ge I$, and {prf:ref}`prop-data-processing` gives
+# equality. Conversely, if $I_Z = I$, the divergence in {eq}`information-gap` is zero, so
+# $L = L_Z$. That is a function of the labels, and can serve as $\psi$. ∎
 #
 # J argues through {prf:ref}`lem-three-shares`, whose last two terms must both vanish. That gives a
 # third way to say the same thing: each label is a **sufficient statistic** for the other view. Once
@@ -303,18 +303,18 @@ glue_numbers(n_lossless=int(lossless.sum()))
 # ```{prf:lemma} Side terms pass through the encoders
 # :label: lem-side-terms
 #
-# If $L(x, u) = \psi(y_x, y_u) + \alpha(x) + \beta(u)$, for any functions $\alpha$ and $\beta$ of
-# the raw views, then $\alpha$ depends on $y_x$ alone and $\beta$ on $y_u$ alone. The encoders are
+# If $L(x, u) = \psi(z_x, z_u) + \alpha(x) + \beta(u)$, for any functions $\alpha$ and $\beta$ of
+# the raw views, then $\alpha$ depends on $z_x$ alone and $\beta$ on $z_u$ alone. The encoders are
 # therefore lossless.
 # ```
 #
 # **Proof sketch.** Exponentiate, and average over $p(u)$. The left side becomes one, so
-# $e^{-\alpha(x)} = \E_u\, e^{\psi(y_x, y_u) + \beta(u)}$, where $x$ appears on the right only
-# through $y_x$. Averaging over $p(x)$ does the same for $\beta$. ∎
+# $e^{-\alpha(x)} = \E_u\, e^{\psi(z_x, z_u) + \beta(u)}$, where $x$ appears on the right only
+# through $z_x$. Averaging over $p(x)$ does the same for $\beta$. ∎
 #
 # ### A side term that sees the raw input
 #
-# One warning is that {prf:ref}`thm-lossless-encoders` fails if $a(y_x)$ is replaced by a free
+# One warning is that {prf:ref}`thm-lossless-encoders` fails if $a(z_x)$ is replaced by a free
 # $a(x)$. The worry is natural: information could seem to slip past the encoder through $a$. But a
 # term in $x$ alone says nothing about which $u$ goes with it, and by the lemma the theorem
 # survives. Let us give the critic that freedom, on one side and on both, and look for a lossy code
@@ -463,7 +463,7 @@ print("nats in the strongest one, two and three pairs:", staircase.round(3))
 # %% [markdown]
 # Three features should be enough. We train encoders with $d$ outputs for $d$ from one to five, and
 # take the InfoNCE bound of each trained critic on fresh pairs. Up to sampling error, it is a lower
-# bound on $I_Y$.
+# bound on $I_Z$.
 
 # %% tolerance=0.15
 recipe = Recipe(n_steps, batch_size=128, n_negatives=15, learning_rate=0.03, held_out=0)
@@ -540,20 +540,20 @@ glue_numbers(total=data.information, reached=bounds[:, 2].mean(), n_repeats=n_re
 # Which pairs of codes fit the shifted target?
 #
 # ```{dropdown} Solution
-# The shift is now a function of the topic, which every lossless code keeps, so $b(y_u)$ absorbs it
+# The shift is now a function of the topic, which every lossless code keeps, so $b(z_u)$ absorbs it
 # and they all fit. By {prf:ref}`lem-side-terms`, no others do. Foreign negatives cost room only
 # when they differ in something that the encoder would have discarded.
 # ```
 #
 # **Exercise 3.** The converse in {prf:ref}`thm-lossless-encoders` promises *some* $\psi$. Let $x$
 # and $u$ be uniform on three symbols, and agree more often than by chance. Each encoder maps its
-# symbols to three distinct real numbers. Is it lossless? Can the bilinear $\psi = w\,y_x y_u$, with
+# symbols to three distinct real numbers. Is it lossless? Can the bilinear $\psi = w\,z_x z_u$, with
 # free $a$ and $b$, fit $L$?
 #
 # ```{dropdown} Solution
 # It is one-to-one, so lossless. But take $L$ to be a constant plus a multiple of the identity
 # matrix. Subtracting row and column means removes $a$ and $b$, and leaves rank two, whereas
-# $w\,y_x y_u$ has rank one. So a bilinear critic can need more features than sufficiency does, and
+# $w\,z_x z_u$ has rank one. So a bilinear critic can need more features than sufficiency does, and
 # the knee of a curve like {numref}`fig-staircase` depends on the critic as well as on the data.
 # ```
 

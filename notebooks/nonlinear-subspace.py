@@ -70,12 +70,12 @@ def normal(*shape):
 # $$ (blind-ratio)
 #
 # However thoroughly $f$ stirs the nuisance in, $L$ does not depend on it. So a perfect critic does
-# not either. To pass from the critic to its features $v = h_x(x)$, we need the critic to notice
-# every movement of $v$. A movement shows in the way the critic ranks different $u$, so the thing to
+# not either. To pass from the critic to its features $z = h_x(x)$, we need the critic to notice
+# every movement of $z$. A movement shows in the way the critic ranks different $u$, so the thing to
 # look at is the matrix of mixed derivatives
 #
 # $$
-# M(v) = \nabla_v \nabla_u\, \psi\big(v, h_u(u)\big) \in \mathbb{R}^{D_u \times d},
+# M(z) = \nabla_z \nabla_u\, \psi\big(z, h_u(u)\big) \in \mathbb{R}^{D_u \times d},
 # $$
 #
 # with a row for each coordinate of $u$ and a column for each feature.
@@ -88,22 +88,23 @@ def normal(*shape):
 # - **C1.** $x = f(s, n)$ with $f$ invertible, and $n$ is independent of the pair $(s, u)$;
 # - **C2.** the critic {eq}`encoded-critic` equals $L$;
 # - **C3.** $h_u$ has at least $d$ outputs;
-# - **C4.** at some one value of $u$, $M(v)$ has rank $d$ for every $v$.
+# - **C4.** at some one value of $u$, $M(z)$ has rank $d$ for every $z$.
 #
 # Then $h_x(f(s, n))$ is a function of $s$ alone.
 # ```
 #
-# **Proof sketch.** Differentiate $r = L$ in $u$, which removes $a(v)$, and then in $n$, which
+# **Proof sketch.** Differentiate $r = L$ in $u$, which removes $a(z)$, and then in $n$, which
 # removes $b$. By {eq}`blind-ratio` the right side vanishes, and the chain rule leaves (J eq 80)
 #
 # $$
-# M(v)\, \frac{\partial v}{\partial n} = 0.
+# M(z)\, \frac{\partial z}{\partial n} = 0.
 # $$ (no-leak)
 #
-# A matrix of full column rank sends only zero to zero, so $\partial v / \partial n = 0$. ∎
+# A matrix of full column rank sends only zero to zero, so $\partial z / \partial n = 0$. ∎
 #
-# J also has $s$ depend on $u$, and takes $h_x$ to be onto, which we shall need later. Our C1 is
-# stronger than the printed one, for a reason that the next section shows.
+# J, which writes $v$ for the features, also has $s$ depend on $u$, and takes $h_x$ to be onto. We
+# shall need that later. Our C1 is stronger than the printed one, for a reason that the next
+# section shows.
 #
 # Let us watch it happen with one source and one nuisance variable, on a grid where every mean is an
 # exact sum. The mixture bends and shears the plane. The encoder is a quadratic polynomial in $x$,
@@ -136,14 +137,14 @@ def encoder(theta, x):
 
 def fit_encoder(table):
     def loss(theta):
-        v = encoder(theta, mix(latents))
-        return table.loss(logistic, quadratic_features(v[:, None], u) @ theta[4:])
+        z = encoder(theta, mix(latents))
+        return table.loss(logistic, quadratic_features(z[:, None], u) @ theta[4:])
 
     return minimise(loss, start=u.new_tensor([0, 0, 0, 0, 1, -0.5, -0.5, 0]), longest_step=0.2)
 
 
 def leak(features):
-    """∂v/∂n at each point of the grid."""
+    """∂z/∂n at each point of the grid."""
     return vmap(jacrev(lambda latent: features(mix(latent))))(latents)[..., 1]
 
 
@@ -197,13 +198,13 @@ glue_figure("level_sets", figure)
 # angle $n$, and let $u$ be a noisy copy of the result:
 #
 # $$
-# v = R(n)\,s, \qquad u = \rho\,v + \sqrt{1 - \rho^2}\;\text{noise}.
+# z = R(n)\,s, \qquad u = \rho\,z + \sqrt{1 - \rho^2}\;\text{noise}.
 # $$
 #
 # A round cloud looks the same after any turn, so $u$ is standard normal whatever $n$ is. Small
-# angles are the likeliest, so $u$ does depend on $s$. The log ratio is the Gaussian one between $v$
-# and $u$, so the features $v$ fit it exactly, with $M = \rho / (1 - \rho^2)$ times the identity.
-# Every printed assumption holds, and yet $v$ turns with $n$ at unit speed.
+# angles are the likeliest, so $u$ does depend on $s$. The log ratio is the Gaussian one between $z$
+# and $u$, so the features $z$ fit it exactly, with $M = \rho / (1 - \rho^2)$ times the identity.
+# Every printed assumption holds, and yet $z$ turns with $n$ at unit speed.
 
 
 # %%
@@ -212,19 +213,19 @@ def turned(s, angle):
     return torch.stack([cos * s[..., 0] - sin * s[..., 1], sin * s[..., 0] + cos * s[..., 1]], -1)
 
 
-def log_conditional(u, v):
+def log_conditional(u, z):
     variance = 1 - rho**2
-    return -(u - rho * v).square().sum(-1) / (2 * variance) - math.log(2 * math.pi * variance)
+    return -(u - rho * z).square().sum(-1) / (2 * variance) - math.log(2 * math.pi * variance)
 
 
-def gaussian_critic(v, u):
-    inner = 2 * rho * (v * u).sum(-1) - rho**2 * (v.square() + u.square()).sum(-1)
+def gaussian_critic(z, u):
+    inner = 2 * rho * (z * u).sum(-1) - rho**2 * (z.square() + u.square()).sum(-1)
     return inner / (2 * (1 - rho**2)) - math.log(1 - rho**2)
 
 
-def mixed_derivatives(function, v, u):
-    """A row for each coordinate of u, and a column for each of v."""
-    return jacrev(grad(function, argnums=1))(v, u)
+def mixed_derivatives(function, z, u):
+    """A row for each coordinate of u, and a column for each of z."""
+    return jacrev(grad(function, argnums=1))(z, u)
 
 
 # %% [markdown]
@@ -241,11 +242,11 @@ def counterexample_error(twist):
     """How far we are from: u independent of n, an exact fit, and features of unit speed."""
     u_given_n = log_conditional(some_u[:, None, None], turned(grid, twist * some_n[:, None]))
     log_marginal = (u_given_n.exp() @ prior).log()  # a row for each u, a column for each n
-    v = turned(some_s, twist * some_n)
-    log_ratio = log_conditional(some_u, v) - log_marginal[:, 0]
+    z = turned(some_s, twist * some_n)
+    log_ratio = log_conditional(some_u, z) - log_marginal[:, 0]
     velocity = vmap(jacrev(lambda s, n: turned(s, twist * n), argnums=1))(some_s, some_n)
     speed = velocity.norm(dim=1) / some_s.norm(dim=1)
-    errors = [log_marginal.std(1), log_ratio - gaussian_critic(v, some_u), speed - 1]
+    errors = [log_marginal.std(1), log_ratio - gaussian_critic(z, some_u), speed - 1]
     return torch.cat(errors).abs().max()
 
 
@@ -290,7 +291,7 @@ glue_figure("twist", figure)
 # them. To predict $u$ from $s$ you need $n$, so a lossless encoder cannot ignore it.
 # ```
 #
-# The encoder has done nothing wrong. Had we called $v$ the source, the joint condition would hold.
+# The encoder has done nothing wrong. Had we called $z$ the source, the joint condition would hold.
 # The lesson is that the method defines the sources for itself, as whatever $u$ depends on.
 #
 # ## What the rank condition asks of the data
@@ -301,18 +302,18 @@ glue_figure("twist", figure)
 # ```{prf:proposition} From the critic to the sources
 # :label: prop-subspace-chain-rule
 #
-# Under C1 and C2, for features of $s$ alone, with $J_v = \partial v / \partial s$,
+# Under C1 and C2, for features of $s$ alone, with $J_z = \partial z / \partial s$,
 #
 # $$
-# \nabla_s \nabla_u \log p(s \mid u) = M(v)\, J_v .
+# \nabla_s \nabla_u \log p(s \mid u) = M(z)\, J_z .
 # $$ (subspace-chain-rule)
 #
-# Under C4, and at its value of $u$, the left side has rank $d$ wherever $J_v$ is invertible.
+# Under C4, and at its value of $u$, the left side has rank $d$ wherever $J_z$ is invertible.
 # ```
 #
-# J eq 19 has $J_v$ on the other side, as $J_v\, \nabla_s \nabla_u \log p = M$. Its derivation
-# differentiates in $v$, which calls for $\partial s / \partial v$, the inverse of the Jacobian that
-# is written. One dimension is enough to tell the two apart: doubling $v$ must halve $M$. We compare
+# J eq 19 has $J_z$ on the other side, as $J_z\, \nabla_s \nabla_u \log p = M$. Its derivation
+# differentiates in $z$, which calls for $\partial s / \partial z$, the inverse of the Jacobian that
+# is written. One dimension is enough to tell the two apart: doubling $z$ must halve $M$. We compare
 # both forms by automatic differentiation, with features that are a random curved map of Gaussian
 # sources.
 
@@ -324,41 +325,41 @@ def features(s):
     return (stretch @ s).sinh()
 
 
-def psi(v, u):
-    return gaussian_critic(torch.linalg.solve(stretch, v.asinh()), u)
+def psi(z, u):
+    return gaussian_critic(torch.linalg.solve(stretch, z.asinh()), u)
 
 
 s, view = normal(2), normal(2)
 # By Bayes' rule, log p(s | u) and log p(u | s) have the same mixed derivatives.
 of_data = mixed_derivatives(lambda s, u: log_conditional(u, s), s, view)
-M, J_v = mixed_derivatives(psi, features(s), view), jacrev(features)(s)
+M, J_z = mixed_derivatives(psi, features(s), view), jacrev(features)(s)
 
 # %%
 check_claim(
     "subspace-chain-rule",
     place="J eq 19",
-    statement=r"$J_v \nabla_s \nabla_u \log p(s \mid u) = \nabla_v \nabla_u \psi$.",
+    statement=r"$J_z \nabla_s \nabla_u \log p(s \mid u) = \nabla_z \nabla_u \psi$.",
     verdict=Verdict.CORRECTED,
     finding=r"The Jacobian belongs on the other side: $\nabla_s \nabla_u \log p(s \mid u) = "
-    r"[\nabla_v \nabla_u \psi] J_v$.",
-    error=(of_data - M @ J_v).norm() / of_data.norm(),
+    r"[\nabla_z \nabla_u \psi] J_z$.",
+    error=(of_data - M @ J_z).norm() / of_data.norm(),
     tolerance=1e-12,
     control="eq 19 as printed",
-    control_error=(J_v @ of_data - M).norm() / M.norm(),
+    control_error=(J_z @ of_data - M).norm() / M.norm(),
 )
 
 # %% [markdown]
-# With the Jacobian in its place, the rank passes from $M$ to the data only where $J_v$ is
-# invertible. For $p(s \mid u) \propto \exp \sum_i (u_i s_i^3 - s_i^4)$, the features $v_i = s_i^3$
-# are onto and fit exactly with $\psi = v \cdot u$, so $M$ is the identity. Yet the data's matrix is
+# With the Jacobian in its place, the rank passes from $M$ to the data only where $J_z$ is
+# invertible. For $p(s \mid u) \propto \exp \sum_i (u_i s_i^3 - s_i^4)$, the features $z_i = s_i^3$
+# are onto and fit exactly with $\psi = z \cdot u$, so $M$ is the identity. Yet the data's matrix is
 # diagonal with entries $3 s_i^2$, and loses rank on the axes. This costs J's argument nothing. A
 # smooth map onto $\mathbb{R}^d$ has an invertible Jacobian somewhere, by Sard's theorem, and one
 # such point is all that the next step uses.
 
 
 # %%
-def rank(function, v, u):
-    return torch.linalg.matrix_rank(mixed_derivatives(function, v, u), rtol=1e-11).item()
+def rank(function, z, u):
+    return torch.linalg.matrix_rank(mixed_derivatives(function, z, u), rtol=1e-11).item()
 
 
 def cubic(s, u):
@@ -370,10 +371,10 @@ check_claim(
     place="J after eq 19",
     statement=r"Under C4, $\nabla_s \nabla_u \log p(s \mid u)$ has rank $d$.",
     verdict=Verdict.CORRECTED,
-    finding="It does wherever $J_v$ is invertible, which is enough for the argument.",
+    finding="It does wherever $J_z$ is invertible, which is enough for the argument.",
     error=2 - rank(cubic, s, view),
     tolerance=0,
-    control="a point where $J_v$ is singular",
+    control="a point where $J_z$ is singular",
     control_error=2 - rank(cubic, s * s.new_tensor([0, 1]), view),
 )
 
@@ -384,11 +385,11 @@ check_claim(
 # ```{prf:proposition} Enough statistics
 # :label: prop-subspace-statistics
 #
-# If $\log p(s \mid u) = \sum_{j=1}^D \lambda_j(u)\,q_j(s) - \log Z(u)$, then
-# $\nabla_s \nabla_u \log p(s \mid u)$ has rank at most $\min(d, D)$. So C4 needs $D \ge d$.
+# If $\log p(s \mid u) = \sum_{j=1}^K \lambda_j(u)\,q_j(s) - \log Z(u)$, then
+# $\nabla_s \nabla_u \log p(s \mid u)$ has rank at most $\min(d, K)$. So C4 needs $K \ge d$.
 # ```
 #
-# **Proof sketch.** The matrix is $\sum_j \nabla \lambda_j\, \nabla q_j^\top$, a sum of $D$ matrices
+# **Proof sketch.** The matrix is $\sum_j \nabla \lambda_j\, \nabla q_j^\top$, a sum of $K$ matrices
 # of rank one, and it has $d$ columns. ∎
 #
 # We try random smooth $\lambda_j$ and $q_j$ with three sources. $Z$ depends on $u$ alone and drops
@@ -408,15 +409,15 @@ def family(size, entangled=False):
 s, view = normal(d), normal(n_auxiliary)
 ranks = np.array([rank(family(size), s, view) for size in sizes])
 entangled_ranks = np.array([rank(family(size, entangled=True), s, view) for size in sizes])
-print(f"D = {sizes} gives ranks {ranks.tolist()}")
+print(f"K = {sizes} gives ranks {ranks.tolist()}")
 
 # %%
 check_claim(
     "subspace-rank-bound",
     place="J after eq 20",
-    statement=r"With $D$ sufficient statistics, the rank is at most $\min(d, D)$.",
+    statement=r"With $K$ sufficient statistics, the rank is at most $\min(d, K)$.",
     verdict=Verdict.HOLDS,
-    finding="Generic statistics attain the bound, so $D = d$ is already enough.",
+    finding="Generic statistics attain the bound, so $K = d$ is already enough.",
     error=np.abs(ranks - np.minimum(d, sizes)).max(),
     tolerance=0,
     control="a term that is no product of a function of $s$ and one of $u$",
@@ -430,15 +431,15 @@ check_claim(
 
 # %%
 def network_rank(d_u, bypass=0.0):
-    h_u, from_v, from_u, raw = (
+    h_u, from_z, from_u, raw = (
         normal(d_u, n_auxiliary),
         normal(8, d),
         normal(8, d_u),
         normal(8, len(view)),
     )
 
-    def psi(v, u):
-        return ((from_v @ v + from_u @ (h_u @ u / 3).tanh() + bypass * raw @ u) / 4).tanh().sum()
+    def psi(z, u):
+        return ((from_z @ z + from_u @ (h_u @ u / 3).tanh() + bypass * raw @ u) / 4).tanh().sum()
 
     return rank(psi, s, view)
 
@@ -460,7 +461,7 @@ check_claim(
 # The theorem gives the encoder exactly as many outputs as there are sources, and in practice nobody
 # knows that number. With one more, {eq}`no-leak` still holds, but $M$ now has a null space, and the
 # nuisance can live there. Go back to the grid, and add the raw second channel to the perfect
-# feature, as $v = (h + x_2,\, x_2)$. Both features now move with $n$. The critic has only to
+# feature, as $z = (h + x_2,\, x_2)$. Both features now move with $n$. The critic has only to
 # subtract one from the other.
 
 
@@ -471,8 +472,8 @@ def with_spare(x):
 
 def fit_critic(table):
     """M and the loss of the best critic that is quadratic in the two features and u."""
-    v1, v2, w = torch.broadcast_tensors(*with_spare(mix(latents)).T[:, :, None], u)
-    terms = torch.stack([v1 * w, v2 * w, v1**2, v1 * v2, v2**2, w**2, torch.ones_like(w)], dim=-1)
+    z1, z2, w = torch.broadcast_tensors(*with_spare(mix(latents)).T[:, :, None], u)
+    terms = torch.stack([z1 * w, z2 * w, z1**2, z1 * z2, z2**2, w**2, torch.ones_like(w)], dim=-1)
     weights = minimise(lambda weights: table.loss(logistic, terms @ weights), u.new_zeros(7))
     return weights[:2], table.loss(logistic, terms @ weights)
 
@@ -486,7 +487,7 @@ assert leak(with_spare).abs().amax(0).min() > 0.9  # and neither feature is clea
 check_claim(
     "subspace-spare-feature",
     place="J eq 80",
-    statement=r"An exact fit has $M\,\partial v / \partial n = 0$.",
+    statement=r"An exact fit has $M\,\partial z / \partial n = 0$.",
     verdict=Verdict.HOLDS,
     finding="With more features than sources C4 fails, and every feature may then depend on the "
     "nuisance at no cost in the objective.",
@@ -499,10 +500,10 @@ check_claim(
 # %% [markdown]
 # ## A trained encoder
 #
-# J tests this theorem only indirectly, by classifying images, where no one knows $s$ and $n$. Here
-# we know them. Two sources, which depend on each other even given $u$, are mixed with Laplace
-# nuisance by a two-layer network. The encoder sees the mixture and $u$, and is trained with the
-# $\gamma$-cross entropy.
+# J tests this theorem only indirectly, by {doc}`classifying images <image-experiments>`, where no
+# one knows $s$ and $n$. Here we know them. Two sources, which depend on each other even given $u$,
+# are mixed with Laplace nuisance by a two-layer network. The encoder sees the mixture and $u$, and
+# is trained with the $\gamma$-cross entropy.
 
 # %%
 data = subspace_sources(n_pairs + 8_000, 2, n_nuisance, random_state=rng)
@@ -658,11 +659,11 @@ glue_figure("dimension", figure)
 #   says that it uses them all.
 # - For that, $u$ must move the sources in $d$ directions, and $h_u$ needs $d$ outputs.
 # - What you get is the subspace, in unknown curved coordinates. To pull the sources apart takes the
-#   stronger assumptions of ICA.
+#   stronger assumptions of {doc}`ICA <ica-dimensionality>`.
 #
 # ## Exercises
 #
-# **Exercise 1.** Show that if $v$ satisfies C2 and C4, so does $g(v)$ for any smooth $g$ with a
+# **Exercise 1.** Show that if $z$ satisfies C2 and C4, so does $g(z)$ for any smooth $g$ with a
 # smooth inverse. What does that mean for the axes of {numref}`fig-trained-subspace`?
 #
 # ```{dropdown} Solution
@@ -676,7 +677,7 @@ glue_figure("dimension", figure)
 #
 # ```{dropdown} Solution
 # $M$ has one row, so its rank is at most one. But {eq}`no-leak` holds at *every* $u$, so we may
-# stack the rows from several. With $v = s$ they are proportional to $(-\sin u, \cos u)$, and two
+# stack the rows from several. With $z = s$ they are proportional to $(-\sin u, \cos u)$, and two
 # angles give rank two. Full rank of the stack is all that the proof needs, so C4, and C3 with it,
 # is sufficient and not necessary.
 # ```

@@ -72,14 +72,15 @@ def order(sizes, errors):
 # ## Sources with outliers
 #
 # We observe $x = f(s)$, where the mixing $f$ is invertible. Given $u$, clean sources are
-# independent with density $p^\star(s \mid u)$, but a share $\varepsilon(u)$ of the samples comes
+# independent with density $p(s \mid u)$, but a share $\varepsilon(u)$ of the samples comes
 # from an outlier density $\delta$ instead:
 #
 # $$
-# p(s \mid u) = (1 - \varepsilon(u))\,p^\star(s \mid u) + \varepsilon(u)\,\delta(s \mid u).
+# \bar p(s \mid u) = (1 - \varepsilon(u))\,p(s \mid u) + \varepsilon(u)\,\delta(s \mid u).
 # $$ (ica-contamination)
 #
-# As in S, a star marks what is clean, and a plain $p$ is the mixture that we observe.
+# We keep $p$ for what is clean and $\bar p$ for the mixture that we observe, where S writes
+# $p^\star$ and $p$.
 #
 # Our running example is time-contrastive learning {cite:p}`hyvarinen2016unsupervised`, in which
 # $u$ labels the segment of a recording and a classifier guesses it from $x$. The sources are
@@ -93,7 +94,7 @@ outlier_sd = 3.0
 
 
 def log_clean(s, precisions):
-    """log p*(s | u), with the segments along the last axis."""
+    """log p(s | u), with the segments along the last axis."""
     return ((precisions / math.tau).log().sum(1) - s**2 @ precisions.T) / 2
 
 
@@ -114,52 +115,54 @@ def contrast(values):
 # ## How outliers bend the features
 #
 # Suppose that the clean sources form an exponential family,
-# $p^\star(s \mid u) = \exp(\lambda(u)^\top q(s)) / Z(u)$, with one statistic $q_j(s_j)$ for each
+# $p(s \mid u) = \exp(\lambda(u)^\top q(s)) / Z(u)$, with one statistic $q_j(s_j)$ for each
 # source. For us $q_j = s_j^2$, and $\lambda_j$ is minus half a precision. Without outliers, the
-# features $h(x)$ of the best classifier are $q(s)$ up to an affine map. A bar will mark a
-# difference from the reference segment, as in $\bar\lambda_i = \lambda(u_i) - \lambda(u_0)$.
+# features $h(x)$ of the best classifier are $q(s)$ up to an affine map. A $\Delta$ will mark a
+# difference from the reference segment, as in $\Delta\lambda_i = \lambda(u_i) - \lambda(u_0)$.
 #
 # ```{prf:theorem} The bias of the features, S Theorem 1
 # :label: thm-ica-feature-bias
 #
-# Suppose that the classifier is exact, so that $\log p(x \mid u)$ is $w(u)^\top h(x)$ plus a
+# Suppose that the classifier is exact, so that $\log \bar p(x \mid u)$ is $w(u)^\top h(x)$ plus a
 # function of $x$ and a function of $u$, and that
-# $\Lambda = \sum_{i=1}^m \bar\lambda_i \bar\lambda_i^\top$ is invertible. Write
-# $o_i(s) = \varepsilon(u_i)\,\delta(s \mid u_i) / p^\star(s \mid u_i)$. Then at each fixed $s$,
+# $\Lambda = \sum_{i=1}^m \Delta\lambda_i \Delta\lambda_i^\top$ is invertible. Write
+# $o_i(s) = \varepsilon(u_i)\,\delta(s \mid u_i) / p(s \mid u_i)$. Then at each fixed $s$,
 #
 # $$
-# G\,h(x) + c = q(s) + \Lambda^{-1} \sum_{i=1}^m \bar\lambda_i\,\bar o_i(s) + O(\varepsilon^2),
-# \qquad G = \Lambda^{-1} \sum_{i=1}^m \bar\lambda_i \bar w_i^\top,
+# G\,h(x) + c = q(s) + \Lambda^{-1} \sum_{i=1}^m \Delta\lambda_i\,\Delta o_i(s) + O(\varepsilon^2),
+# \qquad G = \Lambda^{-1} \sum_{i=1}^m \Delta\lambda_i \Delta w_i^\top,
 # $$
 #
 # where $c$ is constant and $\varepsilon$ is the largest of the $\varepsilon(u_i)$.
 # ```
 #
-# **Proof sketch.** Take $p^\star$ out of the mixture as a factor. What is left is
+# **Proof sketch.** Take $p$ out of the mixture as a factor. What is left is
 # $1 + o_i - \varepsilon(u_i)$, whose logarithm is $o_i - \varepsilon(u_i)$ to first order. So the
-# contrast $\log p(x \mid u_i) - \log p(x \mid u_0)$ is $\bar\lambda_i^\top q + \bar o_i$ plus a
-# constant. By assumption it is also $\bar w_i^\top h$ plus a constant. That makes $m$ linear
-# equations for $q$, and the formula is their least-squares solution. ∎
+# contrast $\log \bar p(x \mid u_i) - \log \bar p(x \mid u_0)$ is
+# $\Delta\lambda_i^\top q + \Delta o_i$ plus a constant. By assumption it is also
+# $\Delta w_i^\top h$ plus a constant. That makes $m$ linear equations for $q$, and the formula is
+# their least-squares solution. ∎
 #
 # The quantity $o_i(s)$ is, to first order, the *odds that $s$ is an outlier*. It is these odds
 # that must be small, and a small $\varepsilon$ does not ensure it.
 #
 # To check the theorem we fit a classifier with free logits at a few random points $s$, by the
-# package's multiclass objective at $\gamma = 0$. A random head $\bar w$ then defines the features.
+# package's multiclass objective at $\gamma = 0$. A random head $\Delta w$ then defines the
+# features.
 
 # %%
 points = uniform(-1.2, 1.2, n_points, 2)
 shares = uniform(0.5, 1, 3)  # ε(u) is a common scale times these
-w_bar = tensor([[2, 1], [-1, 1]]) + uniform(-0.3, 0.3, 2, 2)
-lambda_bar = contrast(-precisions.T / 2).T
-least_squares = torch.linalg.inv(lambda_bar.T @ lambda_bar)
-G = least_squares @ lambda_bar.T @ w_bar
+head_gaps = tensor([[2, 1], [-1, 1]]) + uniform(-0.3, 0.3, 2, 2)
+lambda_gaps = contrast(-precisions.T / 2).T
+least_squares = torch.linalg.inv(lambda_gaps.T @ lambda_gaps)
+G = least_squares @ lambda_gaps.T @ head_gaps
 
 
 def fitted_features(eps, gamma=0.0):
     joint = log_density(points, eps, precisions).exp()
     loss = partial(multiclass_loss, joint=joint / joint.sum(), gamma=gamma)
-    return torch.linalg.solve(w_bar, contrast(minimise(loss, torch.zeros_like(joint))).T).T
+    return torch.linalg.solve(head_gaps, contrast(minimise(loss, torch.zeros_like(joint))).T).T
 
 
 def solve_for_q(contrasts, precisions):
@@ -189,10 +192,10 @@ check_claim(
     "ica-feature-bias",
     place="S Theorem 1",
     statement=r"Up to an affine map, the features are $q(s)$ plus a term in "
-    r"$\varepsilon\,\delta / p^\star$, with a remainder of order $\varepsilon^2$.",
+    r"$\varepsilon\,\delta / p$, with a remainder of order $\varepsilon^2$.",
     verdict=Verdict.HOLDS,
     finding=r"At each fixed $s$. It describes the features only where $\varepsilon\,\delta$ is "
-    r"much smaller than $p^\star$.",
+    r"much smaller than $p$.",
     error=abs(order(scales, with_term) - 2),
     tolerance=0.05,
     control="the order without the outlier term",
@@ -200,21 +203,21 @@ check_claim(
 )
 
 # %% [markdown]
-# In our copy, the last display of S section A has $\sum_i \bar w_i \bar\lambda_i^\top$, the
+# In our copy, the last display of S section A has $\sum_i \Delta w_i \Delta\lambda_i^\top$, the
 # transpose of the sum in $G$. The theorem needs only that some matrix exists, so nothing hangs on
 # this. Clean data are enough to tell the two apart.
 
 # %%
 clean_features = fitted_features(0.0)
 target = points**2 - offset(0.0, precisions)
-printed_G = least_squares @ w_bar.T @ lambda_bar
+printed_G = least_squares @ head_gaps.T @ lambda_gaps
 
 check_claim(
     "ica-feature-matrix",
     place="S section A, last display",
-    statement=r"The matrix in front of $h(x)$ is $\sum_i \bar w_i \bar\lambda_i^\top$.",
+    statement=r"The matrix in front of $h(x)$ is $\sum_i \Delta w_i \Delta\lambda_i^\top$.",
     verdict=Verdict.SLIP,
-    finding=r"It is the transpose, $\sum_i \bar\lambda_i \bar w_i^\top$.",
+    finding=r"It is the transpose, $\sum_i \Delta\lambda_i \Delta w_i^\top$.",
     error=distance(clean_features @ G.T, target),
     tolerance=1e-11,
     control="the sum as printed",
@@ -291,8 +294,8 @@ glue_numbers(order_with=order(scales, with_term), order_without=order(scales, wi
 # ## How outliers couple the sources
 #
 # Without an exponential family, identifiability rests on cross derivatives
-# {cite:p}`hyvarinen2019nonlinear`. Let $y = h(x)$ be invertible features, let $s = v(y)$ lead back
-# to the sources, and write $v_l^j = \partial v_l / \partial y_j$. The sources are separated when
+# {cite:p}`hyvarinen2019nonlinear`. Let $z = h(x)$ be invertible features, let $s = v(z)$ lead back
+# to the sources, and write $v_l^j = \partial v_l / \partial z_j$. The sources are separated when
 # each $v_l$ depends on one feature alone, which in derivatives reads
 #
 # $$
@@ -304,9 +307,9 @@ glue_numbers(order_with=order(scales, with_term), order_without=order(scales, wi
 # ```{prf:theorem} The obstacle to separation, S Theorem 3
 # :label: thm-ica-obstacle
 #
-# Let $\varphi(s) = \log p(s \mid u) - \log p(s \mid u_0)$ be smooth, with partial derivatives
-# $\varphi^l$ and $\varphi^{lm}$. Suppose that an exact critic is a sum of one term for each
-# feature, so that $\varphi(v(y)) = \sum_j \psi_j(y_j, u)$. Then for all $j \ne k$,
+# Let $\varphi(s) = \log \bar p(s \mid u) - \log \bar p(s \mid u_0)$ be smooth, with partial
+# derivatives $\varphi^l$ and $\varphi^{lm}$. Suppose that an exact critic is a sum of one term for
+# each feature, so that $\varphi(v(z)) = \sum_j \psi_j(z_j, u)$. Then for all $j \ne k$,
 #
 # $$
 # \underbrace{\sum_l \big( v_l^j v_l^k\,\varphi^{ll} + v_l^{jk}\,\varphi^l \big)}_{M w}
@@ -314,8 +317,8 @@ glue_numbers(order_with=order(scales, with_term), order_without=order(scales, wi
 # $$
 # ```
 #
-# **Proof sketch.** No term of the sum contains both $y_j$ and $y_k$, so its cross derivative is
-# zero. Expand the same derivative of $\varphi(v(y))$ by the chain rule, and move the terms that
+# **Proof sketch.** No term of the sum contains both $z_j$ and $z_k$, so its cross derivative is
+# zero. Expand the same derivative of $\varphi(v(z))$ by the chain rule, and move the terms that
 # involve two different sources to the right. ∎
 #
 # From here on $w$ is no longer the head: following S, it lists the derivatives of $\varphi$ in one
@@ -370,7 +373,7 @@ check_claim(
 # %% [markdown]
 # Likewise, our copy of S eq 24 asks that $v_l^j$ and $v_l^k$ vanish separately, which would make
 # $v$ constant. The proof uses their product, as in {eq}`ica-separated`. The clean encoder has the
-# inverse $v(y) = \sqrt{y}$, which should pass.
+# inverse $v(z) = \sqrt{z}$, which should pass.
 
 # %%
 root_M, _ = mixing_matrices(torch.sqrt, point**2)
@@ -390,24 +393,24 @@ check_claim(
 )
 
 # %% [markdown]
-# So the damage is measured by the cross derivatives of $\log p(s \mid u)$. How large are they?
+# So the damage is measured by the cross derivatives of $\log \bar p(s \mid u)$. How large are they?
 #
 # ```{prf:proposition} The coupling, S section B, Proposition 1
 # :label: prop-ica-coupling
 #
-# Let $q^l = \partial \log p^\star / \partial s_l$, and let superscripts on $\delta$ be partial
+# Let $q^l = \partial \log p / \partial s_l$, and let superscripts on $\delta$ be partial
 # derivatives too. For $l \ne m$, at each fixed $s$,
 #
 # $$
-# \frac{\partial^2 \log p(s \mid u)}{\partial s_l\,\partial s_m}
-# = \varepsilon(u)\,\frac{\delta^{lm} - q^l \delta^m - q^m \delta^l + q^l q^m \delta}{p^\star}
+# \frac{\partial^2 \log \bar p(s \mid u)}{\partial s_l\,\partial s_m}
+# = \varepsilon(u)\,\frac{\delta^{lm} - q^l \delta^m - q^m \delta^l + q^l q^m \delta}{p}
 # + O(\varepsilon^2).
 # $$
 # ```
 #
-# **Proof sketch.** As before, $\log p = \log p^\star + \varepsilon\,(\delta / p^\star - 1)$ to
+# **Proof sketch.** As before, $\log \bar p = \log p + \varepsilon\,(\delta / p - 1)$ to
 # first order. Independence removes the cross derivative of the first term. Differentiate
-# $\delta\,e^{-\log p^\star}$ twice, and use independence once more. ∎
+# $\delta\,e^{-\log p}$ twice, and use independence once more. ∎
 
 
 # %%
@@ -484,7 +487,7 @@ glue_figure("ica_coupling", figure)
 # $$
 # J_\gamma(r) = J^\circ_\gamma(r) + O(\nu),
 # \qquad\text{and } J^\circ_\gamma \text{ is least at }
-# R^\circ = \frac{(1 - \varepsilon(u))\,p^\star(x \mid u)}{p(x)}.
+# R^\circ = \frac{(1 - \varepsilon(u))\,p(x \mid u)}{\bar p(x)}.
 # $$
 # ```
 #
@@ -494,8 +497,8 @@ glue_figure("ica_coupling", figure)
 # each cell, $R$ is the weight as a true pair over the weight as a shuffled pair. ∎
 #
 # This is just what ICA needs. The outliers survive in $R^\circ$ only through $1 - \varepsilon(u)$
-# and $p(x)$, which the terms $b(u)$ and $a(x)$ of a critic can absorb. Everything that ties $x$ to
-# $u$ comes from $p^\star$. Unlike the score in {prf:ref}`prop-score-floor`, this $\nu$ counts no
+# and $\bar p(x)$, which the terms $b(u)$ and $a(x)$ of a critic can absorb. Everything that ties
+# $x$ to $u$ comes from $p$. Unlike the score in {prf:ref}`prop-score-floor`, this $\nu$ counts no
 # shuffled pairs, and a critic that rejects the outliers drives it to zero.
 #
 # We check on tables of six symbols and three segments. In one, clean data and outliers overlap.
@@ -515,12 +518,12 @@ def binary_loss(r, positives, negatives, gamma):
     return gamma_cross_entropy(r, r, gamma, positive_weights=positives, negative_weights=negatives)
 
 
-overlapping_star = conditional(1)
-overlapping_clean = (1 - eps_u) * p_u * overlapping_star
+overlapping_p = conditional(1)
+overlapping_clean = (1 - eps_u) * p_u * overlapping_p
 overlapping = JointTable(overlapping_clean + eps_u * p_u * conditional(1))
 
-p_star = conditional(~wild)
-clean, outliers = (1 - eps_u) * p_u * p_star, eps_u * p_u * conditional(wild)
+p_clean = conditional(~wild)
+clean, outliers = (1 - eps_u) * p_u * p_clean, eps_u * p_u * conditional(wild)
 disjoint, zero = JointTable(clean + outliers), torch.zeros_like(clean)
 
 
@@ -530,14 +533,14 @@ def binary_fit(positives, gamma):
     return minimise(loss, zero)
 
 
-equation_14 = ((1 - eps_u) * overlapping_star / overlapping.marginal_x[:, None]).log()
+equation_14 = ((1 - eps_u) * overlapping_p / overlapping.marginal_x[:, None]).log()
 full_fit = binary_fit(overlapping.joint, 1.0)
 assert distance(full_fit, overlapping.log_ratio) < 1e-11
 
 check_claim(
     "ica-leading-minimiser",
     place="S eq 14",
-    statement=r"The leading term is minimised at $(1 - \varepsilon(u))\,p^\star(x \mid u) / p(x)$.",
+    statement=r"The leading term is minimised at $(1 - \varepsilon(u))\,p(x \mid u) / \bar p(x)$.",
     verdict=Verdict.HOLDS,
     finding="The full objective, with a free critic, is minimised at the contaminated ratio.",
     error=worst(distance(binary_fit(overlapping_clean, g), equation_14) for g in (0.5, 1, 2)),
@@ -596,7 +599,7 @@ check_claim(
 # ```{prf:proposition} The rate of the remainder, after S section D
 # :label: prop-ica-remainder-rate
 #
-# Suppose that for each $u$ the supports of $p^\star(\cdot \mid u)$ and $\delta(\cdot \mid u)$ are
+# Suppose that for each $u$ the supports of $p(\cdot \mid u)$ and $\delta(\cdot \mid u)$ are
 # disjoint, and let $t = \sup |R - R^\circ|$. Then $\nu \le t^\gamma\,\E\,\varepsilon(u)$, and no
 # higher power of $t$ will do.
 # ```
@@ -758,8 +761,9 @@ check_claim(
 #
 # $$
 # \begin{aligned}
-# \text{A:}\quad C\,\mathrm{IF}(\bar x) &= \E_u [\alpha(\bar x, u) - \beta(\bar x, u)], \\
-# \text{B:}\quad C\,\mathrm{IF}(\bar x, \bar u) &= \alpha(\bar x, \bar u) - \E_u \beta(\bar x, u)
+# \text{A:}\quad C\,\operatorname{IF}(\bar x) &= \E_u [\alpha(\bar x, u) - \beta(\bar x, u)], \\
+# \text{B:}\quad C\,\operatorname{IF}(\bar x, \bar u) &= \alpha(\bar x, \bar u)
+# - \E_u \beta(\bar x, u)
 # - \E_x \beta(x, \bar u) + \E_- \beta.
 # \end{aligned}
 # $$
@@ -877,12 +881,12 @@ check_claim(
 # $J^\circ_\gamma$ are, for any positive function $c$,
 #
 # $$
-# R(x, u) = c(x)\,(1 - \varepsilon(u))\,p(u)\,p^\star(x \mid u).
+# R(x, u) = c(x)\,(1 - \varepsilon(u))\,p(u)\,p(x \mid u).
 # $$
 # ```
 #
 # **Proof sketch.** The split is the same as before. For the minimiser fix $x$, and let $\omega_u$
-# be the clean weight $(1 - \varepsilon(u))\,p(u)\,p^\star(x \mid u)$. The vector of scores has
+# be the clean weight $(1 - \varepsilon(u))\,p(u)\,p(x \mid u)$. The vector of scores has
 # length one in the norm of order $(1 + \gamma) / \gamma$. By Hölder's inequality,
 # $\sum_u \omega_u\,A(x, u)$ is then largest exactly when $R$ is proportional to $\omega$. ∎
 #
@@ -919,7 +923,7 @@ check_claim(
 )
 
 # %% [markdown]
-# S eq 55 gives the minimiser as $p^\star(x \mid u)$ alone. That is right when the segments hold
+# S eq 55 gives the minimiser as $p(x \mid u)$ alone. That is right when the segments hold
 # equal amounts of clean data, as in the experiments of S. Otherwise the classifier also learns how
 # common each segment is. The factor goes into the bias of its last layer and leaves the features
 # alone, so the paper's conclusion is safe.
@@ -931,26 +935,26 @@ def multiclass_error(joint, expected):
     return distance(contrast(torch.stack(fits)), contrast(expected.log()))
 
 
-assert multiclass_error(0.8 * overlapping_star / 3, overlapping_star) < 1e-9  # equal segments
+assert multiclass_error(0.8 * overlapping_p / 3, overlapping_p) < 1e-9  # equal segments
 
 check_claim(
     "ica-multiclass-minimiser",
     place="S eq 55",
-    statement=r"The leading term of the multiclass objective is minimised at $p^\star(x \mid u)$.",
+    statement=r"The leading term of the multiclass objective is minimised at $p(x \mid u)$.",
     verdict=Verdict.CORRECTED,
-    finding=r"At $c(x)\,(1 - \varepsilon(u))\,p(u)\,p^\star(x \mid u)$, which is the same only if "
+    finding=r"At $c(x)\,(1 - \varepsilon(u))\,p(u)\,p(x \mid u)$, which is the same only if "
     "the classes have equal clean weight.",
-    error=multiclass_error(overlapping_clean, (1 - eps_u) * p_u * overlapping_star),
+    error=multiclass_error(overlapping_clean, (1 - eps_u) * p_u * overlapping_p),
     tolerance=1e-9,
     control="eq 55 as printed, with unequal classes",
-    control_error=multiclass_error(overlapping_clean, overlapping_star),
+    control_error=multiclass_error(overlapping_clean, overlapping_p),
 )
 
 # %% [markdown]
 # ### When is the multiclass remainder small?
 #
 # A softmax can reject a segment only by preferring another. That suits outliers which sit on
-# *another segment's* clean data, as in our disjoint table. Near $R = p^\star$ their score is a
+# *another segment's* clean data, as in our disjoint table. Near $R = p$ their score is a
 # multiple of $t^\gamma$, so the $O(t)$ of S eq 56 needs the same correction as before.
 
 
@@ -960,13 +964,13 @@ def outlier_score(r, outliers, gamma):
     return (-gamma * multiclass_loss(r, outliers, gamma)).exp().item()
 
 
-near_star = [(p_star + t).log() for t in ts]
-rates = {g: order(ts, [outlier_score(r, outliers, g) for r in near_star]) for g in gammas}
+near_clean = [(p_clean + t).log() for t in ts]
+rates = {g: order(ts, [outlier_score(r, outliers, g) for r in near_clean]) for g in gammas}
 
 check_claim(
     "ica-multiclass-rate",
     place="S eq 56",
-    statement=r"Within a distance $t$ of $p^\star$, $\tilde\nu$ exceeds its value there by $O(t)$.",
+    statement=r"Within a distance $t$ of $p$, $\tilde\nu$ exceeds its value there by $O(t)$.",
     verdict=Verdict.CORRECTED,
     finding=r"With disjoint supports it is $O(t^\gamma)$, so the rate needs $\gamma \ge 1$.",
     error=worst(rates[g] - g for g in gammas),
@@ -1157,12 +1161,12 @@ glue_numbers(
 # an idealisation. That is also a source of the rigidity which $\gamma$ needs.
 # ```
 #
-# **Exercise 2.** Let $\pi = \varepsilon \delta / p$ be the probability that $s$ is an outlier, and
-# $g = \nabla \log(\delta / p^\star)$. Find the coupling of {prf:ref}`prop-ica-coupling` exactly,
-# and explain the shape of {numref}`fig-ica-coupling`.
+# **Exercise 2.** Let $\pi = \varepsilon \delta / \bar p$ be the probability that $s$ is an outlier,
+# and $g = \nabla \log(\delta / p)$. Find the coupling of {prf:ref}`prop-ica-coupling` exactly, and
+# explain the shape of {numref}`fig-ica-coupling`.
 #
 # ```{dropdown} Solution
-# The gradient of $\log p$ is $\nabla \log p^\star + \pi g$, and $\nabla \pi = \pi (1 - \pi)\,g$. So
+# The gradient of $\log \bar p$ is $\nabla \log p + \pi g$, and $\nabla \pi = \pi (1 - \pi)\,g$. So
 # for $l \ne m$ the cross derivative is
 # $\pi (1 - \pi)\,g_l\,g_m + \pi\,\partial_l \partial_m \log \delta$. Our outliers have independent
 # coordinates, so only the first term is left. It vanishes where $\pi$ is near zero or one, and is

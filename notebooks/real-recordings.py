@@ -88,7 +88,8 @@ def plot_methods(axes, runs, measures):
 # The tables and the dot plots come from recorded runs, which
 # `ratiolearn reproduce real-recordings --profile full` repeats. The pictures of signals come from
 # small fits made as the chapter runs. `unmixer` builds a method by name, linear unless told
-# otherwise.
+# otherwise. The recordings are other people's work, and have their
+# {ref}`credits <data-credits>` in the bibliography.
 #
 # ## Are there outliers in fMRI?
 #
@@ -652,15 +653,3 @@ glue_table("real_questions", ("Measure", "Linear RTCL or RPCL", "FastICA", "Ahea
 
 # %% tags=["remove-cell"]
 glue_numbers(real_root=np.sqrt(len(spiky)))
-
-# %% [markdown]
-# ## The data
-#
-# Each set is downloaded on first use by `ratiolearn.datasets.physiology`.
-#
-# | Recording | Credit | Terms |
-# |---|---|---|
-# | fMRI stand-in | Shah et al., doi 10.1002/hbm.23887, from their MTLnet repository | GPL-3.0 |
-# | Foetal ECG | De Lathauwer, De Moor and Vandewalle (2000), from DaISy | See DaISy |
-# | *EEG Eye State* | Oliver Roesler, from the UCI Machine Learning Repository | See UCI |
-# | EEG with blinks | Schalk et al. (2004), record S001R03, from PhysioNet | ODC-By |

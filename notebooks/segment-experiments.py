@@ -221,12 +221,12 @@ glue_comparisons(
 #
 # ## Exercises
 #
-# **Exercise 1.** How many segments does TCL need, at the least, for $D$ sources?
+# **Exercise 1.** How many segments does TCL need, at the least, for $D_x$ sources?
 #
 # ```{dropdown} Solution
 # Softmax sees only the differences between the segments' logits, and each difference is one linear
-# combination of the $D$ magnitudes. To recover $D$ of them takes $D$ independent differences, so
-# $D + 1$ segments.
+# combination of the $D_x$ magnitudes. To recover $D_x$ of them takes $D_x$ independent differences,
+# so $D_x + 1$ segments.
 # ```
 #
 # **Exercise 2.** A classifier is linear in its features, so any invertible linear mixture of the

@@ -62,15 +62,15 @@ def plot_methods(panels, x, xlabel, **axis_settings):
 
 
 def by_depth(runs):
-    return [(f"$L$ = {depth}", panel) for depth, panel in runs.groupby("n_layers")]
+    return [(f"depth {depth}", panel) for depth, panel in runs.groupby("n_layers")]
 
 
 # %% [markdown]
 # ## The task
 #
 # Ten independent sources each follow $s(t) = 0.7\,s(t-1) + \text{Laplace noise}$. A random network
-# of $L$ layers mixes them, and an encoder of the same depth must undo it. The two papers spoil the
-# sources in different ways.
+# of one to five layers mixes them, and an encoder of the same depth must undo it. The two papers
+# spoil the sources in different ways.
 #
 # - In J, with probability $\varepsilon$ a **transition** is an outlier: every source jumps to
 #   $-0.7\,s(t-1)$ plus Gaussian noise, and the process carries on from there.
@@ -250,8 +250,10 @@ glue_figure("temporal_replaced", figure)
 # runs that critic negated, as {doc}`fitting-the-critic` shows that it must be, and also with the
 # sign as printed. A dash marks a setting with no record.
 
-# %% tags=["hide-input"]
+# %%
 literal = recorded_runs("literal-recipe", profile, results)
+
+# %% tags=["remove-cell"]
 ours = spoiled.query("n_layers == 3")
 rows = [
     (method, f"{share:g}", *(spread(runs.query(where)["mcc"]) for runs in columns))

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 
+__all__ = ["Matching", "correlations", "match_components", "mcc"]
+
 
 class Matching(NamedTuple):
     """Source ``sources[j]`` is matched by component ``components[j]``, at ``correlations[j]``."""

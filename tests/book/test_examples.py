@@ -9,7 +9,7 @@ import pytest
 from ratiolearn.cli import main
 
 ROOT = Path(__file__).parents[2]
-REFERENCE = [f"book/reference/{name}.md" for name in ("estimators", "training")]
+REFERENCE = [f"book/reference/{name}.md" for name in ("estimators", "training", "two-views")]
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/your-own-data.md", *REFERENCE])

@@ -1,16 +1,24 @@
 """Every built page, opened from disk in Chromium: Sphinx warns of none of these faults."""
 
+import re
 import shutil
 import socket
+from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
+import nbformat
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from sphinx_external_toc.parsing import parse_toc_yaml
+
+from ratiolearn.book.chapters import find_chapters
 
 ROOT = Path(__file__).parents[2]
 HTML = ROOT / "_build" / "html"
 PAGES = [Path(name).with_suffix(".html") for name in parse_toc_yaml(ROOT / "_toc.yml")]
+PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1400, "height": 900}
 
 FIND_FAULTS = """async () => {
     await window.MathJax?.startup?.promise;
@@ -30,6 +38,7 @@ FIND_FAULTS = """async () => {
             .map(node => `unresolved glue: ${node.textContent}`),
         ...all(".pasted-text").filter(node => /^(|nan|np\\..*|tensor.*)$/.test(node.textContent))
             .map(node => `unresolved glue: ${node.textContent}`),
+        ...(document.documentElement.scrollWidth > innerWidth ? ["too wide: the page"] : []),
     ];
 }"""
 
@@ -46,6 +55,21 @@ def browser(pytestconfig):
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+@cache
+def anchors_in(path):
+    return {"", *re.findall(r'\bid="([^"]*)"', path.read_text(encoding="utf-8"))}
+
+
+def is_broken(link):
+    address = urlsplit(link)
+    path = Path(url2pathname(address.path))
+    if address.scheme != "file":
+        return False
+    return not path.is_file() or (
+        path.suffix == ".html" and unquote(address.fragment) not in anchors_in(path)
+    )
+
+
 def faults_of(browser, path):
     faults = []
 
@@ -53,12 +77,19 @@ def faults_of(browser, path):
         faults.append(f"network request: {route.request.url}")
         route.abort()
 
-    with browser.new_context() as context:
+    def note(error):
+        # sphinx-thebe, which Jupyter Book always loads, declares its unused constants twice.
+        if "THEBE_JS_URL" not in str(error):
+            faults.append(f"script error: {error}")
+
+    with browser.new_context(viewport=PHONE) as context:
         context.route(lambda url: not url.startswith("file:"), block)
         page = context.new_page()
+        page.on("pageerror", note)
         page.goto(path.as_uri())
         found = page.evaluate(FIND_FAULTS)
-    return faults + found
+        links = page.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
+    return faults + found + [f"broken link: {link}" for link in set(links) if is_broken(link)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
@@ -72,6 +103,10 @@ def test_the_page_renders_from_disk(browser, page):
         (r'<span class="math">\(\bm{x}\)</span>', "TeX error"),
         (r'<span class="math">\(\frac{1\)</span>', "maths not rendered"),
         ('<img src="absent.png">', "broken image"),
+        ('<a href="absent.html">a page</a>', "broken link"),
+        ('<a href="intro.html#absent">a section</a>', "broken link"),
+        ('<p style="width: 900px">wide</p>', "too wide"),
+        ("<script>absent()</script>", "script error"),
         ("{glue:text}`gap`", "unresolved glue"),
         (r'<span class="math">\(x = {glue:text}`gap`\)</span>', "unresolved glue"),
         ('<script src="http://127.0.0.1:PORT/a.js"></script>', "network request"),
@@ -85,3 +120,43 @@ def test_a_planted_fault_is_seen(browser, tmp_path, planted, fault):
         page = original.read_text().replace("</h1>", f"</h1>{planted}")
         copy.write_text(page.replace("<head>", f'<head><base href="{original.as_uri()}">'))
         assert {found.split(":")[0] for found in faults_of(browser, copy)} == {fault}
+
+
+def test_search_leads_to_the_page(browser):
+    with browser.new_page(viewport=DESKTOP) as page:
+        page.goto((HTML / "book" / "intro.html").as_uri())
+        page.locator(".search-button__button:visible").click()
+        page.keyboard.type("foetal heartbeat")
+        page.keyboard.press("Enter")
+        page.locator("#search-results").get_by_role("link", name="Real recordings").first.click()
+        expect(page.locator("article h1").first).to_contain_text("Real recordings")
+
+
+@pytest.mark.parametrize("viewport", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_the_sidebar_opens_and_leads_to_a_page(browser, viewport):
+    with browser.new_page(viewport=viewport) as page:
+        page.goto((HTML / "book" / "intro.html").as_uri())
+        link, button = page.locator('.bd-links a[href="notation.html"]'), ".primary-toggle:visible"
+        if viewport is DESKTOP:
+            page.click(button)
+        expect(link).not_to_be_in_viewport()
+        page.click(button)
+        link.click()
+        expect(page.locator("article h1").first).to_contain_text("Notation")
+
+
+@pytest.mark.parametrize("chapter", find_chapters(ROOT), ids=lambda chapter: chapter.name)
+def test_the_download_is_the_chapter_in_plain_markdown(browser, chapter):
+    with browser.new_page(viewport=DESKTOP, java_script_enabled=False) as page:
+        page.goto((HTML / "book" / "chapters" / f"{chapter.name}.html").as_uri())
+        link = page.locator(".btn-download-source-button").get_attribute("href")
+        n_figures = page.locator("article figure").count()
+    notebook = nbformat.read(HTML / "book" / "chapters" / link, as_version=4)
+    nbformat.validate(notebook)
+    cells = list(zip(notebook.cells, chapter.read_source().cells, strict=True))
+    assert all(ours.source == source.source for ours, source in cells if source.cell_type == "code")
+    prose = "\n".join(ours.source for ours, source in cells if source.cell_type == "markdown")
+    assert re.findall(r"\{[\w:]+\}`|```\{|\\E\b|\\KL\b|\\\(", prose) == []
+    pictures = [name for cell in notebook.cells for name in cell.get("attachments", ())]
+    assert sorted(re.findall(r"\(attachment:(.*?)\)", prose)) == sorted(pictures)
+    assert len(pictures) == n_figures > 0

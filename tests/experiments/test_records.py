@@ -76,6 +76,7 @@ def test_every_committed_record_belongs_to_an_experiment():
         ("dimensionality", {"n_layers": 1, "n_sources": 5, "n_auxiliary": 10}, 0.004),
         ("segment-ivae", {"method": "RTCL", "contamination": 0.1}, 0.02),
         ("foetal-ecg", {}, 0.03),
+        ("mnist", {"method": "gamma 5", "contamination": 0.3}, 0.004),
     ],
 )
 def test_a_committed_record_comes_out_the_same_again(

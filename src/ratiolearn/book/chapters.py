@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 
 from ratiolearn.book.outputs import claims_in, texts_in
 
+CHAPTER_PAGES = "book/chapters/"
 ABSOLUTE_PATH = re.compile(r"(?<![^\s\"'(\[=])(?:~?/[A-Za-z_.][\w.-]*/|[A-Z]:\\)[\w./\\-]+")
 CLAIM_CALL = re.compile(r"\b(?:check|note)_claim\(")
 
@@ -29,7 +30,7 @@ class Chapter:
 
     @property
     def copy_path(self) -> Path:
-        return self.root / "book" / "chapters" / f"{self.name}.ipynb"
+        return self.root / CHAPTER_PAGES / f"{self.name}.ipynb"
 
     def read_source(self) -> NotebookNode:
         return jupytext.read(self.source_path, fmt="py:percent")

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from ratiolearn.experiments import catalogue
 from ratiolearn.experiments.sweep import sweep
 
-# A chapter runs in book/chapters, and is given folders relative to the root of the repository.
-ROOT = Path("../..")
+# Folders of records are relative to the clone, wherever the notebook itself has been put.
+ROOT = Path(__file__).parents[3]
 
 
 class Comparison(NamedTuple):
@@ -36,6 +36,11 @@ class Comparison(NamedTuple):
 
 def recorded_runs(name: str, profile: str, folder: str) -> pd.DataFrame:
     """The successful runs of an experiment. Prints how many of the planned ones that is."""
+    if not (ROOT / folder).is_dir():
+        raise FileNotFoundError(
+            f"There is no folder {ROOT / folder}. Set `results` to the full path of a folder of "
+            "records, such as book/results in a clone."
+        )
     table = catalogue.results(name, profile, ROOT / folder)
     counts = table["status"].value_counts()
     others = "".join(f", {n} {status}" for status, n in counts.items() if status != "done")
@@ -61,14 +66,19 @@ def _leads(runs: pd.DataFrame, first: str, second: str) -> pd.Series:
     return (ours - theirs).dropna()
 
 
+def is_clear(differences: pd.Series, margin: float) -> bool:
+    """Whether their mean over seeds is above the margin, and above two standard errors."""
+    return bool(differences.mean() > np.fmax(margin, 2 * differences.sem()))
+
+
 def contest(
     claim: str, runs: pd.DataFrame, first: str, second: str, settings: str | list[str]
 ) -> Comparison:
     """Whether, in each setting, the first's mean lead is over 0.01 and two standard errors."""
     cases = [_leads(group, first, second) for _, group in runs.groupby(settings)]
-    margins = [lead.mean() - np.fmax(0.01, 2 * lead.sem()) for lead in cases if len(lead)]
+    verdicts = [is_clear(leads, 0.01) for leads in cases if len(leads)]
     means = (f"{name} {spread(runs[runs['method'] == name]['mcc'], 2)}" for name in (first, second))
-    return Comparison(claim, ", ".join(means) if margins else "–", [m > 0 for m in margins])
+    return Comparison(claim, ", ".join(means), verdicts)
 
 
 def spread(values: ArrayLike, digits: int = 3) -> str:
@@ -82,9 +92,9 @@ def spread(values: ArrayLike, digits: int = 3) -> str:
 def glue_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Store a table for a ``{glue:md}`` block with ``:format: myst``."""
     lines = [header, ["---"] * len(header), *rows]
-    glue(name, Markdown("\n".join(f"| {' | '.join(line)} |" for line in lines)), display=False)
+    glue(name, Markdown("\n".join(f"| {' | '.join(line)} |" for line in lines)))
 
 
 def glue_comparisons(name: str, comparisons: Iterable[Comparison]) -> None:
-    rows = [(each.claim, each.result, each.verdict) for each in comparisons]
+    rows = [(each.claim, each.result if len(each.cases) else "–", each.verdict) for each in comparisons]
     glue_table(name, ("The paper's claim", "Our result", "Verdict"), rows)

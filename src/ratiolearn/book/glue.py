@@ -17,8 +17,8 @@ def glue_numbers(**numbers: SupportsFloat) -> None:
 
 
 def glue_figure(name: str, figure: Figure) -> None:
-    """Store a figure as a PNG for ``{glue:figure}``, and close it so that it is shown once."""
+    """Store a figure as a PNG for ``{glue:figure}``. Its cell shows it too, outside the book."""
     png = BytesIO()
     figure.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"optimize": True})
     plt.close(figure)
-    glue(name, Image(png.getvalue()), display=False)
+    glue(name, Image(png.getvalue()))

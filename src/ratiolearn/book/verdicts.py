@@ -3,9 +3,10 @@
 from collections import Counter
 from pathlib import Path
 
+import nbformat
 from sphinx.application import Sphinx
 
-from ratiolearn.book.chapters import ChapterError, find_chapters
+from ratiolearn.book.chapters import CHAPTER_PAGES, ChapterError, find_chapters
 from ratiolearn.book.outputs import claims_in
 from ratiolearn.theory.claims import Claim, Verdict
 
@@ -57,6 +58,17 @@ def _complete_page(app: Sphinx, document: str, source: list[str]) -> None:
         source[0] += verdict_tables(collect_claims(Path(app.srcdir)))
 
 
+def _label_claims(app: Sphinx, document: str, source: list[str]) -> None:
+    """The targets of the page's links are added here, since JupyterLab would show them as text."""
+    if document.startswith(CHAPTER_PAGES):
+        notebook = nbformat.reads(source[0], as_version=4)
+        for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+            for claim in claims_in([output]):
+                output.data["text/markdown"] = f"({claim.label})=\n{output.data['text/markdown']}"
+        source[0] = nbformat.writes(notebook)
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", _complete_page)
+    app.connect("source-read", _label_claims)
     return {"parallel_read_safe": True}

@@ -21,7 +21,7 @@ class ImageEncoder(nn.Module):
 
     By default the kernels are 3 × 3, with 32 and 128 channels and a 4 × 4 max-pooling between them,
     and the average is over each quarter of the image. ``pooled`` gives the encoder of J section
-    5.2, after Tschannen et al. (2020): 5 × 5 kernels of stride 2, 64 and 128 channels, and one
+    5.2, after Tschannen et al. (2019): 5 × 5 kernels of stride 2, 64 and 128 channels, and one
     average over the whole image.
 
     A kernel is stored as a matrix, with a row for each output, so that the optimiser can rotate it.

@@ -1,10 +1,15 @@
 """Sources with a known truth, ways to mix and contaminate them, and real recordings."""
 
-from ratiolearn.datasets.conditional import auxiliary_sources, segment_sources
+from ratiolearn.datasets.conditional import (
+    AuxiliarySources,
+    SegmentSources,
+    auxiliary_sources,
+    segment_sources,
+)
 from ratiolearn.datasets.contamination import Contaminated, replace_with_noise
 from ratiolearn.datasets.mixing import MixingNetwork, random_mixing
-from ratiolearn.datasets.recordings import load_speech
-from ratiolearn.datasets.subspace import subspace_sources
+from ratiolearn.datasets.recordings import Speech, load_speech
+from ratiolearn.datasets.subspace import SubspaceSources, subspace_sources
 from ratiolearn.datasets.temporal import (
     autoregressive_sources,
     bursty_sources,
@@ -12,8 +17,12 @@ from ratiolearn.datasets.temporal import (
 )
 
 __all__ = [
+    "AuxiliarySources",
     "Contaminated",
     "MixingNetwork",
+    "SegmentSources",
+    "Speech",
+    "SubspaceSources",
     "autoregressive_sources",
     "auxiliary_sources",
     "bursty_sources",

@@ -11,7 +11,7 @@ from ratiolearn.datasets.seeds import Seed
 
 
 class SegmentSources(NamedTuple):
-    """``clean`` is ``values`` before the outliers took their rows."""
+    """``labels`` gives each row's segment. ``clean`` is ``values`` before outliers took rows."""
 
     values: NDArray[np.float64]
     is_outlier: NDArray[np.bool_]
@@ -20,6 +20,8 @@ class SegmentSources(NamedTuple):
 
 
 class AuxiliarySources(NamedTuple):
+    """The sources and the auxiliary variables, with a row for each sample."""
+
     values: NDArray[np.float64]
     auxiliary: NDArray[np.float64]
 

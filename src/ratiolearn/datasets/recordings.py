@@ -9,6 +9,8 @@ from scipy.io import wavfile
 
 
 class Speech(NamedTuple):
+    """A column for each track, and the rate in hertz."""
+
     tracks: NDArray[np.float64]
     sample_rate: int
 

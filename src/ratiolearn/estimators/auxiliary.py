@@ -28,11 +28,13 @@ class AuxiliaryICA(PairedEstimator):
     of `fit`, `score` and `outlier_score`: (n_samples,) or (n_samples, k) numbers, or a list of them
     for a list of recordings. Integers are numbers too; for categories, use `SegmentICA`.
 
+    Parameters and attributes that are not listed here are those of `TemporalICA`.
+
     Parameters
     ----------
     context : {"auto", "elementwise", "full"}
         "elementwise" sets component i against feature i of u alone (J Theorem 3). "full" sets it
-        against all of h_u, through linear read-outs of its own (J Proposition 2).
+        against all of h_u, through three linear read-outs of its own (J Proposition 2).
     critic : {"auto", "student", "loudness", "absolute", "logcosh", "learned"}
         The form of each ψ_i. "logcosh" is J section 5.1.2, negated.
     n_context_layers : int, optional
@@ -40,8 +42,6 @@ class AuxiliaryICA(PairedEstimator):
     recipe : {"default", "paper"} or Recipe
         "paper" is J section 5.1.2, whose ramp replaces ``gamma``. Under it, the three settings
         above default to "elementwise", "logcosh" and 1; otherwise to "full", "loudness" and 2.
-
-    The other parameters and the attributes are those of `TemporalICA`.
     """
 
     _starts_from_linear_ica = True

@@ -91,8 +91,12 @@ class ContrastiveEstimator(TakesLists):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to (n_samples, n_channels) data, or to a list of such recordings of any lengths."""
-        fitted = copy.copy(self)  # so that an error or Ctrl-C leaves an earlier fit whole
+        """Fit to (n_samples, n_channels) data, or to a list of such recordings of any lengths.
+
+        ``y`` is the estimator's second argument, if it has one: segment labels or U. An error or
+        Ctrl-C leaves an earlier fit whole.
+        """
+        fitted = copy.copy(self)
         with torch.inference_mode(False):
             prepared = fitted._prepare(X, y)
             fitted._finish(prepared, fitted._train(prepared.runs, prepared.objective))

@@ -42,14 +42,16 @@ class MutualInformation:
 
     Attributes
     ----------
-    estimate
-        The bound on held-out pairs, or 0 where that is negative.
-    stderr
+    estimate : float
+        The InfoNCE bound on held-out pairs, or 0 where that is negative.
+    stderr : float
         Its sampling error. It does not cover the dependence that the critic failed to learn.
-    ceiling
-        The most that the bound can show: the logarithm of the number of candidates.
-    saturated
-        Whether the ceiling is near enough to hold the estimate down.
+    ceiling : float
+        The most that the bound can show: the logarithm of a quarter of the rows, or of 2,500 if
+        that is less.
+    saturated : bool
+        Whether the ceiling is near enough to hold the estimate down: the critic gives the true
+        partner a mean probability more than 0.05 above chance.
     """
 
     estimate: float
@@ -67,14 +69,15 @@ def mutual_information(
     random_state: Any = 0,
     progress: bool = False,
 ) -> MutualInformation:
-    """Estimate I(X; U) from independent pairs of rows. X and U are (n,) or (n, n_columns).
+    """Estimate I(X; U) from 100 or more independent pairs of rows, each (n,) or (n, n_columns).
 
     The pairs are cut into four folds, and each is scored by a critic fitted to the others, so
     overfitting can only lower the estimate. The critic is a network or a Gaussian copula,
     whichever does better on a tenth of those other folds that neither was fitted to.
     ``max_steps`` overrides the length of the network's training.
 
-    Warns when the bound is saturated: the mutual information may then be much larger.
+    Returns a `~ratiolearn.estimators.information.MutualInformation`, and warns when the bound is
+    saturated: the mutual information may then be much larger.
     """
     x, u = _check_views(X, U)
     rng = np.random.default_rng(random_state)

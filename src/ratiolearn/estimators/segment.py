@@ -19,15 +19,17 @@ from ratiolearn.training.recipe import Recipe, published_recipe
 
 
 class SegmentICA(ContrastiveEstimator):
-    """Recover the magnitudes |s| of sources whose variances change from segment to segment.
+    """Recover the magnitudes of sources whose variances change from segment to segment.
 
     The logistic objective gives time-contrastive learning (TCL; Hyvärinen and Morioka 2016), and
     "gamma" its robust form RTCL (Sasaki et al. 2020). A change of variance says nothing of a
-    source's sign, so `transform` returns non-negative features that match |s|.
+    source's sign, so `transform` returns non-negative features that match the magnitudes.
 
     The second argument of `fit` may give each sample's segment, as labels of any one type. `score`
     and `outlier_score` judge samples by the segments that were fitted, so they need either such
     labels or recordings of the same lengths as in `fit`.
+
+    Parameters and attributes that are not listed here are those of `TemporalICA`.
 
     Parameters
     ----------
@@ -35,11 +37,14 @@ class SegmentICA(ContrastiveEstimator):
         Without labels, each recording is cut into segments of this many samples. A last piece of
         less than half that joins the segment before it.
     objective : {"gamma", "logistic"}
+        RTCL or TCL.
     recipe : {"default", "paper"} or Recipe
         "paper" is S section G.1, with its free linear classifier and 1,000 epochs.
 
-    The other parameters and the attributes are those of `TemporalICA`, and ``segments_`` holds the
-    distinct labels.
+    Attributes
+    ----------
+    segments_ : ndarray
+        The distinct labels.
     """
 
     _outputs_magnitudes = _reads_y = True

@@ -52,10 +52,15 @@ class ContrastiveSubspace(PairedEstimator):
     Pass the second view U as the second argument of `fit`, `score` and `outlier_score`. Each view
     is a table, or an array of images (n_samples, channels, height, width). U may also be 1-D.
 
+    Parameters and attributes that are not listed here are those of `TemporalICA`. It trains on the
+    torch engine.
+
     Parameters
     ----------
     n_components : int
         The number of features of X.
+    n_layers, width : int
+        The size of an "mlp" encoder. One layer is linear.
     n_context_components, n_context_layers : int, optional
         The number of features of U and the depth of its encoder; by default those of X.
     encoder, context_encoder : {"auto", "mlp", "conv", "pooled-conv"} or torch.nn.Module
@@ -63,20 +68,21 @@ class ContrastiveSubspace(PairedEstimator):
         paper's recipe its "pooled-conv". A module is copied, and gets whitened rows or scaled
         images.
     critic : {"auto", "bilinear", "mlp"}
-        The form of ψ. "auto" is "mlp", but "bilinear" for images or under a paper's recipe.
+        The form of ψ. "mlp" adds a hidden layer on both views' features to the bilinear form.
+        "auto" is "mlp", but "bilinear" for images or under a paper's recipe.
     negatives : {"auto", "shuffled", "all"}
-        Set each true pair against a few shuffled ones, or against all the others in its batch.
-        "auto" leaves it to the recipe: by default "all" with the bilinear ψ.
+        Set each true pair against up to four shuffled ones, or against all the others in its batch.
+        "auto" leaves it to the recipe: by default "all" with the bilinear ψ, where they cost one
+        matrix product.
     recipe : {"default", "paper", "paper-cifar"} or Recipe
-        The last two are J section 5.2, for MNIST and for CIFAR-10. Under them, and for 32
-        or more features of images, the bilinear critic has linear a and b.
+        "paper" and "paper-cifar" are J section 5.2, for MNIST and for CIFAR-10.
 
     Attributes
     ----------
-    image_shape_, context_image_shape_ : tuple or None
-        The shape of one image of each view, or None for a table.
-
-    The other parameters and attributes are those of `TemporalICA`.
+    image_shape_ : tuple or None
+        The shape of one image of X, or None for a table.
+    context_image_shape_ : tuple or None
+        The same for U.
     """
 
     _longest_held_out_block = 100

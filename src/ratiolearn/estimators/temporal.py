@@ -35,39 +35,51 @@ class TemporalICA(ContrastiveEstimator):
     n_components : int, optional
         By default the rank of the data. With fewer, the most predictable sources are found.
     objective : {"gamma", "logistic", "dv", "nwj", "infonce"}
+        What training minimises. "gamma" resists outliers. On short clean data, try "dv".
     gamma : float
-        Larger values resist more outliers and learn more slowly. Only "gamma" reads it.
+        Raise it to 2 or 3 when over a fifth of the samples are bad. Training is then slower to
+        converge. Only the "gamma" objective reads it.
     n_layers : int
         Depth of the maxout encoder. 1 is linear ICA.
     lags : int or sequence of int
         A sample is paired with the samples this far before it. An integer k means 1 to k.
     critic : {"auto", "student", "loudness", "absolute", "logcosh", "learned"}
-        "absolute" is J eq 42, negated. "auto" is that under a paper's recipe. Otherwise it is
-        "loudness" if the data comes in bursts, and "student" if not.
+        "auto" is "loudness" if the data comes in bursts, and "student" if not. Under a paper's
+        recipe it is "absolute", which is J eq 42, negated.
     width : int, optional
-        Units in each hidden layer.
+        Units in each hidden layer. By default it follows from the number of channels.
     encoder : torch.nn.Module, optional
-        Replaces the maxout encoder. A copy is trained, on whitened (batch, rank) float32 rows.
+        Replaces the maxout encoder. A copy is trained, on whitened (batch, rank) float32 rows, and
+        each restart begins from its weights.
     max_steps : int, optional
         The length of training. By default it follows from the size of the problem.
     n_init : int
-        Restarts, trained side by side. The best on held-out pairs is kept.
+        Restarts, trained side by side. The one with the lowest held-out loss is kept.
     recipe : {"default", "paper", "supplement"} or Recipe
         "paper" is J section 5.1.1, whose ramp replaces ``gamma``. "supplement" is S section G.2.
     engine : {"auto", "fused", "torch"}
+        On the CPU, "auto" is the fast "fused" engine wherever it applies.
     device : {"auto", "cpu", "cuda", "cuda:N"}
+        "auto" takes a GPU if there is one. The fitted model always comes back to the CPU.
     random_state : int, numpy.random.Generator or None
+        On one machine and engine, one seed gives one result. Global random state and thread
+        settings are left alone.
     progress : bool, optional
         Show a progress bar. By default it shows in a terminal or a notebook.
     gaps : bool
-        Take a row with NaN or infinity for a gap that no pair crosses, and give NaN for it.
-        Otherwise such a row is an error.
+        Take a row with NaN or infinity, in either argument, for a gap that no pair crosses, and
+        give NaN for it. Otherwise such a row is an error that gives its place.
 
     Attributes
     ----------
-    n_components_, n_pairs_ : int
-    loss_curve_, loss_steps_ : ndarray
-        The mean training loss over stretches of steps, and the step at which each ends.
+    n_components_ : int
+        The number of components.
+    n_pairs_ : int
+        The number of true pairs in the data, the held-out ones included.
+    loss_curve_ : ndarray
+        The mean training loss over stretches of steps.
+    loss_steps_ : ndarray
+        The step at which each of those stretches ends.
     held_out_curve_ : ndarray of shape (n_checkpoints, 2)
         Steps, and the loss on held-out pairs at each.
     held_out_score_ : float
@@ -75,11 +87,19 @@ class TemporalICA(ContrastiveEstimator):
     held_out_ranks_ : ndarray
         The share of shuffled pairs that each of those pairs outscores, in time order.
     n_steps_ : int
-        The step whose state was kept.
+        The step whose state was kept. It is below ``recipe_.n_steps`` if the fit had overfitted.
     stability_ : ndarray of shape (n_components,)
         Mean absolute correlation with the matching component of the other restarts; NaN with one.
-    recipe_, engine_, critic_, model_
-        The recipe, engine and critic that were used, and the trained torch model, on the CPU.
+    recipe_ : Recipe
+        The recipe that was used.
+    engine_ : str
+        The engine that was used.
+    critic_ : str
+        The critic that was used. Only this estimator has it.
+    model_ : torch.nn.Module
+        The trained model. Its ``encoder`` takes rows that ``whitening_`` has been called on.
+    whitening_ : callable
+        From samples to the encoder's inputs.
     """
 
     _starts_from_linear_ica = True

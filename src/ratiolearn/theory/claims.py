@@ -70,7 +70,7 @@ class Claim:
         return f"{self.place}: {self.verdict}. {self._evidence()}"
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
-        markdown = f"({self.label})=\n**{self.place}: {self.verdict}.** {self._evidence()}"
+        markdown = f"**{self.place}: {self.verdict}.** {self._evidence()}"
         data = {"text/plain": str(self), "text/markdown": markdown}
         return data, {METADATA_KEY: self.to_record()}
 

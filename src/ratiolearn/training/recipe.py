@@ -13,31 +13,34 @@ from ratiolearn.contrastive.objectives import Objective
 class Recipe:
     """The settings of a training run.
 
-    Attributes
+    The estimators fit several of these to the problem. To change just one, start from a fitted
+    ``recipe_`` and use `dataclasses.replace`.
+
+    Parameters
     ----------
-    n_steps, batch_size
+    n_steps, batch_size : int
         Batches are drawn with replacement.
-    n_negatives
+    n_negatives : int
         Shuffled pairs for each true one. ``batch_size − 1`` gives all pairs.
-    learning_rate, warmup_steps, decay_fraction
+    learning_rate, warmup_steps, decay_fraction : float, int, float
         The rate rises linearly over the warm-up, and falls linearly to zero over the last
         ``decay_fraction`` of the steps.
-    head_start
+    head_start : float
         The share of the steps, at the start, in which everything but the encoder of x learns. An
         encoder that moves first bends its outputs to suit an ignorant critic.
-    l2
+    l2 : float
         The loss gains ``l2`` times the sum of squares of every parameter with two or more axes.
-    tether
+    tether : float
         The loss gains ``tether`` times the encoder's squared distance from its start, which holds
         it there in directions that the objective does not care about.
-    precondition
+    precondition : bool
         Run Adam in the eigenbasis of each layer's gradients. False is plain Adam.
-    clip
+    clip : float
         Shrink a gradient that is longer than this multiple of the recent ones. 0 is off.
-    held_out
+    held_out : float
         The share of pairs kept from training, to choose among restarts and to fall back on an
         earlier state when the fit has overfitted.
-    gamma_ramp
+    gamma_ramp : tuple of float
         Values of γ that each hold for an equal share of the steps, in place of the objective's.
     """
 

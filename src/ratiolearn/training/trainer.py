@@ -21,7 +21,7 @@ N_CHECKPOINTS = 16
 
 
 class DivergenceError(RuntimeError):
-    """Training ran into infinite or undefined numbers."""
+    """Every restart ran into infinite or undefined numbers."""
 
 
 @dataclass(eq=False)
