@@ -23,20 +23,23 @@ parts:
     chapters:
       - file: book/chapters/temporal-experiments
       - file: book/chapters/segment-experiments
+      - file: book/chapters/image-experiments
       - file: book/chapters/real-recordings
   - caption: Guide
     chapters:
       - file: book/your-own-data
+      - file: book/reference/experiments
+      - file: book/reference/chapters
   - caption: Reference
     chapters:
       - file: book/notation
       - file: book/verdicts
       - file: book/reference/command-line
+      - file: book/reference/api
       - file: book/reference/estimators
       - file: book/reference/two-views
       - file: book/reference/training
       - file: book/reference/performance
-      - file: book/reference/experiments
+      - file: book/reference/limits
       - file: book/reference/formats
-      - file: book/reference/chapters
       - file: book/bibliography

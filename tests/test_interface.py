@@ -1,0 +1,94 @@
+"""What has been released stays. Run this file to add what is new to the released list."""
+
+import argparse
+import inspect
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import ratiolearn
+from ratiolearn import datasets, metrics, training
+from ratiolearn.cli import parser
+from ratiolearn.estimators.information import MutualInformation
+from ratiolearn.experiments.catalogue import EXPERIMENTS
+
+RELEASED = Path(__file__).parent / "fixtures" / "interface.json"
+API_PAGE = Path(__file__).parents[1] / "book" / "reference" / "api.md"
+PUBLIC = {
+    name: getattr(module, name)
+    for module in (ratiolearn, datasets, metrics, training)
+    for name in module.__all__
+} | {"MutualInformation": MutualInformation}
+
+
+def parameters_of(function):
+    """Each as "place:name=default", where a keyword-only one has the place "*"."""
+    return [
+        f"{'*' if each.kind is each.KEYWORD_ONLY else place}:{name}"
+        + ("" if each.default is each.empty else f"={each.default!r}")
+        for place, (name, each) in enumerate(inspect.signature(function).parameters.items())
+    ]
+
+
+def arguments_of(command):
+    found = []
+    for action in command._actions:
+        name = max(action.option_strings, key=len, default=action.dest)
+        found.append(name if action.required else f"{name}={action.default}")
+        found += [f"{name}=one of {choice}" for choice in action.choices or ()]
+    return found
+
+
+def current_interface():
+    found = {"experiments": [f"{name}=" for name in EXPERIMENTS]}
+    for name, thing in PUBLIC.items():
+        is_error = inspect.isclass(thing) and issubclass(thing, Exception)
+        found[name] = [] if is_error else parameters_of(thing)
+        for member, method in inspect.getmembers(thing, inspect.isfunction):
+            is_ours = method.__module__.startswith("ratiolearn") and member[0] != "_"
+            if is_ours and thing is not training.Recipe:
+                found[f"{name}.{member}"] = parameters_of(method)
+    (commands,) = (a for a in parser()._actions if isinstance(a, argparse._SubParsersAction))
+    return found | {f"ratiolearn {n}": arguments_of(c) for n, c in commands.choices.items()}
+
+
+def breaks(released, current):
+    """What has gone or changed, and what is newly required."""
+    found = [name for name in released if name not in current]
+    for name in released.keys() & current.keys():
+        old, new = set(released[name]), set(current[name])
+        found += [f"{name} {each}" for each in old - new]
+        found += [f"{name} {each}" for each in new - old if "=" not in each]
+    return found
+
+
+def test_nothing_released_has_gone():
+    assert breaks(json.loads(RELEASED.read_text()), current_interface()) == []
+
+
+@pytest.mark.parametrize(
+    ("later", "is_break"),
+    [
+        (lambda a, b=1, *, c=2: None, False),
+        (lambda a: None, True),
+        (lambda a, b=2: None, True),
+        (lambda a, c=2, b=1: None, True),
+        (lambda a, b=1, *, c: None, True),
+    ],
+)
+def test_only_an_optional_addition_is_no_break(later, is_break):
+    released = {"f": parameters_of(lambda a, b=1: None)}
+    assert bool(breaks(released, {"f": parameters_of(later)})) == is_break
+
+
+def test_the_api_page_lists_the_public_names_and_no_others():
+    listed = re.findall(r"^\.\. auto\w+:: (?:\S+\.)?(\w+)$", API_PAGE.read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(PUBLIC)
+
+
+if __name__ == "__main__":
+    test_nothing_released_has_gone()
+    lines = (f"{json.dumps(name)}: {json.dumps(v)}" for name, v in current_interface().items())
+    RELEASED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
