@@ -1,10 +1,9 @@
-"""Real speech and real EEG, from the folder that RATIOLEARN_DATA names.
+"""Real speech and real EEG.
 
-It holds recordings/eeg-eye-state.csv, and speakers/NAME/*.wav: mono speech at 8 kHz, with one
-folder for each of three or more speakers.
+The data folder, which RATIOLEARN_DATA names, must hold speakers/NAME/*.wav: mono speech at 8 kHz,
+with one folder for each of three or more speakers.
 """
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,17 +13,18 @@ from scipy.io import wavfile
 
 from benchmarks.tasks import SEEDS, Row, solve, spread
 from ratiolearn import TemporalICA, datasets
+from ratiolearn.datasets.downloads import data_folder
+from ratiolearn.datasets.physiology import load_eye_state
 from ratiolearn.experiments import problems
+from ratiolearn.experiments.eeg import SPIKE_ROWS
 from ratiolearn.metrics import mcc
 
 N_SAMPLES = 56_000
-EEG_SPIKES = [898, 10386, 11509, 13179]
 
 
 def table() -> Iterator[Row]:
-    folder = Path(os.environ.get("RATIOLEARN_DATA", ""))
-    eeg, speakers = folder / "recordings" / "eeg-eye-state.csv", sorted(folder.glob("speakers/*"))
-    if not eeg.exists() or len(speakers) < 3:
+    speakers = sorted(data_folder().glob("speakers/*"))
+    if len(speakers) < 3:
         raise SystemExit(__doc__)
 
     for name, draw in {
@@ -43,8 +43,8 @@ def table() -> Iterator[Row]:
             scores.append(solve(task, TemporalICA(n_layers=2, random_state=seed))[0])
         yield {"Data": f"{name}, against the truth", "MCC": spread(scores)}
 
-    spiked = np.loadtxt(eeg, delimiter=",", skiprows=1, usecols=range(14))
-    clean = np.delete(spiked, EEG_SPIKES, axis=0)
+    spiked = load_eye_state()[0].channels.to_numpy()
+    clean = np.delete(spiked, SPIKE_ROWS, axis=0)
     without, with_spikes = (
         [TemporalICA(n_layers=1, random_state=seed).fit(X).transform(clean) for seed in SEEDS]
         for X in (clean, spiked)

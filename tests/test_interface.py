@@ -11,7 +11,6 @@ import pytest
 import ratiolearn
 from ratiolearn import datasets, metrics, training
 from ratiolearn.cli import parser
-from ratiolearn.estimators.information import MutualInformation
 from ratiolearn.experiments.catalogue import EXPERIMENTS
 
 RELEASED = Path(__file__).parent / "fixtures" / "interface.json"
@@ -20,7 +19,7 @@ PUBLIC = {
     name: getattr(module, name)
     for module in (ratiolearn, datasets, metrics, training)
     for name in module.__all__
-} | {"MutualInformation": MutualInformation}
+}
 
 
 def parameters_of(function):
@@ -30,6 +29,13 @@ def parameters_of(function):
         + ("" if each.default is each.empty else f"={each.default!r}")
         for place, (name, each) in enumerate(inspect.signature(function).parameters.items())
     ]
+
+
+def attributes_of(thing):
+    """Those that its docstring promises, and its own properties."""
+    section = (thing.__doc__ or "").partition("Attributes\n")[2]
+    own = [name for name, member in vars(thing).items() if isinstance(member, property)]
+    return re.findall(r"^ *(\w+) : ", section, re.MULTILINE) + [n for n in own if n[0] != "_"]
 
 
 def arguments_of(command):
@@ -46,9 +52,14 @@ def current_interface():
     for name, thing in PUBLIC.items():
         is_error = inspect.isclass(thing) and issubclass(thing, Exception)
         found[name] = [] if is_error else parameters_of(thing)
+        found[name] += [f".{attribute}=" for attribute in attributes_of(thing)]
         for member, method in inspect.getmembers(thing, inspect.isfunction):
-            is_ours = method.__module__.startswith("ratiolearn") and member[0] != "_"
-            if is_ours and thing is not training.Recipe:
+            is_public = member[0] != "_" or member == "__call__"
+            if (
+                is_public
+                and method.__module__.startswith("ratiolearn")
+                and thing is not training.Recipe
+            ):
                 found[f"{name}.{member}"] = parameters_of(method)
     (commands,) = (a for a in parser()._actions if isinstance(a, argparse._SubParsersAction))
     return found | {f"ratiolearn {n}": arguments_of(c) for n, c in commands.choices.items()}
@@ -81,6 +92,22 @@ def test_nothing_released_has_gone():
 def test_only_an_optional_addition_is_no_break(later, is_break):
     released = {"f": parameters_of(lambda a, b=1: None)}
     assert bool(breaks(released, {"f": parameters_of(later)})) == is_break
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_promised_attributes_exist():
+    x, u = datasets.auxiliary_sources(1100, 2, 2, random_state=0)
+    shared = set(attributes_of(ratiolearn.TemporalICA)) - {"critic_"}
+    fits = {
+        ratiolearn.TemporalICA: None,
+        ratiolearn.SegmentICA: None,
+        ratiolearn.AuxiliaryICA: u,
+        ratiolearn.ContrastiveSubspace: u,
+    }
+    for kind, y in fits.items():
+        assert {*shared, *attributes_of(kind)} <= set(vars(kind(max_steps=2).fit(x, y)))
+    result = ratiolearn.mutual_information(x, u, max_steps=2)
+    assert attributes_of(ratiolearn.mutual_information) == list(vars(result))
 
 
 def test_the_api_page_lists_the_public_names_and_no_others():

@@ -19,6 +19,7 @@ jobs:
     env:
       # torch without its CUDA libraries, which are several gigabytes.
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+      RATIOLEARN_DATA: ${{ github.workspace }}/build/data
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -26,10 +27,18 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - id: data
+        uses: actions/cache/restore@v4
         with:
           path: build/data
           key: data-${{ hashFiles('src/ratiolearn/datasets/images.py', 'src/ratiolearn/datasets/physiology.py') }}
+      # A second try keeps the files of the first, and the cache is saved even if a test then fails.
+      - run: make data || make data
+      - if: steps.data.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v4
+        with:
+          path: build/data
+          key: ${{ steps.data.outputs.cache-primary-key }}
       - run: .ci/run
       - if: matrix.python == '3.11'
         uses: actions/upload-pages-artifact@v4

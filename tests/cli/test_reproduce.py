@@ -20,7 +20,7 @@ def test_help_and_the_list_import_nothing_heavy():
 
 
 def test_a_quick_experiment_is_recorded_and_not_run_again(run, tmp_path):
-    assert "4 of 4 runs are left" in run("reproduce segment-outliers --dry-run").out
+    assert "4 of 4 runs are left" in run("reproduce segment-outliers --dry-run --quiet").out
     assert not list(tmp_path.iterdir())
     assert "RTCL" in run("reproduce segment-outliers --jobs 1 --device cpu").out
     before = (tmp_path / "runs" / "segments.csv").read_text()

@@ -200,3 +200,12 @@ def test_the_report_of_real_eeg_points_at_the_blinks(run, need_data):
     run(f"separate {MOTOR_EEG.path} --out out --format edf")
     number = re.search(r"probably eye blinks: component (\d+)", report())[1]
     assert re.search(rf" {number} eye blinks\? stable, [\d.]+ Fp[12z]\. [+-]0\.[89]", report())
+
+
+def test_an_option_that_has_no_effect_is_pointed_out(run):
+    np.save("x.npy", np.random.default_rng(0).laplace(size=(2000, 2)))
+    options = "--layers 1 --steps 5 --sheet Day1 --objective dv --gamma 2 --quiet"
+    printed = run(f"separate x.npy --out out {options}").err
+    assert "--sheet means nothing for x.npy" in printed
+    assert "--gamma means nothing" in printed
+    assert "--encoding" not in printed

@@ -96,5 +96,7 @@ def glue_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) 
 
 
 def glue_comparisons(name: str, comparisons: Iterable[Comparison]) -> None:
-    rows = [(each.claim, each.result if len(each.cases) else "–", each.verdict) for each in comparisons]
+    rows = [
+        (each.claim, each.result if len(each.cases) else "–", each.verdict) for each in comparisons
+    ]
     glue_table(name, ("The paper's claim", "Our result", "Verdict"), rows)

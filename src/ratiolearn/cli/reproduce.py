@@ -35,9 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paper: their literal settings, for a GPU",
     )
     add("--out", type=Path, default=Path("runs"), metavar="DIR", help="for the records (runs)")
-    add("--jobs", type=count, metavar="N", help="local processes (one a core, or one on a GPU)")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
-    add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--jobs", type=count, metavar="N", help="local processes (one a core, or one on a GPU)")
+    where("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add("--retry-failed", action="store_true", help="run again what is recorded as failed")
     add("--dry-run", action="store_true", help="say what is left and how long it would take")
 
@@ -51,7 +52,7 @@ def run(options: argparse.Namespace) -> None:
 
     from ratiolearn.experiments.sweep import outstanding, recorded, sweep
 
-    if not options.quiet:
+    if options.dry_run or not options.quiet:
         print(_forecast(plan, outstanding(plan, options.out, options.retry_failed)), flush=True)
     if options.dry_run:
         return

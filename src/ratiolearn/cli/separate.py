@@ -1,6 +1,7 @@
 """`ratiolearn separate`: its options. The work is in `ratiolearn.cli.separating`."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 from ratiolearn.cli.arguments import OUTPUT_FORMATS, add_reading_arguments, count, whole
@@ -54,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     options.method = _method(options)
+    if options.objective != "gamma" and options.gamma != 1:
+        warnings.warn(f"--gamma means nothing to --objective {options.objective}.", stacklevel=1)
     is_one_file = options.format == "csv" or len(options.files) == 1
     suffixes = [""] if is_one_file else [f"-{k + 1}" for k in range(len(options.files))]
     sources = [options.out / f"sources{suffix}.{options.format}" for suffix in suffixes]

@@ -75,8 +75,7 @@ class Source:
         try:
             pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)(self.url, packed, None)
             if is_archive:
-                with tarfile.open(packed) as archive:
-                    archive.extractall(scratch / "unpacked", filter="data")
+                _unpack_beside(file, packed)
             elif is_compressed:
                 file.write_bytes(gzip.decompress(packed.read_bytes()))
             else:
@@ -89,6 +88,14 @@ class Source:
                 "has it."
             ) from None
         return file
+
+
+def _unpack_beside(file: Path, packed: Path) -> None:
+    """Only the members' last names are used, so that none can land outside the folder."""
+    with tarfile.open(packed) as archive:
+        for member in archive:
+            if member.isfile() and (content := archive.extractfile(member)):
+                file.with_name(Path(member.name).name).write_bytes(content.read())
 
 
 def data_folder() -> Path:

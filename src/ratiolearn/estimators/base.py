@@ -2,7 +2,6 @@
 
 import copy
 import os
-import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -165,9 +164,13 @@ class ContrastiveEstimator(TakesLists):
         return Prepared(runs, objective, pairs, values)
 
     def _train(self, runs: Sequence[Run], objective: Objective) -> EngineName:
-        progress = _is_watched() if self.progress is None else self.progress
         return train(
-            runs, objective, self.recipe_, engine=self.engine, device=self.device, progress=progress
+            runs,
+            objective,
+            self.recipe_,
+            engine=self.engine,
+            device=self.device,
+            progress=self.progress,
         )
 
     def _finish(self, prepared: Prepared, engine: EngineName) -> None:
@@ -320,7 +323,3 @@ def _generators(random_state: Any, count: int) -> list[np.random.Generator]:
     """Independent streams. Restart k is the same whatever the number of restarts."""
     entropy = np.random.default_rng(random_state).integers(2**63)
     return np.random.default_rng(entropy).spawn(count)
-
-
-def _is_watched() -> bool:
-    return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")

@@ -38,21 +38,7 @@ Scorer = Callable[[Rows], Tensor]
 
 @dataclass(frozen=True)
 class MutualInformation:
-    """A lower bound on the mutual information, in nats.
-
-    Attributes
-    ----------
-    estimate : float
-        The InfoNCE bound on held-out pairs, or 0 where that is negative.
-    stderr : float
-        Its sampling error. It does not cover the dependence that the critic failed to learn.
-    ceiling : float
-        The most that the bound can show: the logarithm of a quarter of the rows, or of 2,500 if
-        that is less.
-    saturated : bool
-        Whether the ceiling is near enough to hold the estimate down: the critic gives the true
-        partner a mean probability more than 0.05 above chance.
-    """
+    """What `mutual_information` returns."""
 
     estimate: float
     stderr: float
@@ -67,17 +53,31 @@ def mutual_information(
     max_steps: int | None = None,
     device: str = "auto",
     random_state: Any = 0,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> MutualInformation:
     """Estimate I(X; U) from 100 or more independent pairs of rows, each (n,) or (n, n_columns).
 
     The pairs are cut into four folds, and each is scored by a critic fitted to the others, so
     overfitting can only lower the estimate. The critic is a network or a Gaussian copula,
     whichever does better on a tenth of those other folds that neither was fitted to.
-    ``max_steps`` overrides the length of the network's training.
+    ``max_steps`` overrides the length of the network's training, and the other options are those
+    of `TemporalICA`.
 
-    Returns a `~ratiolearn.estimators.information.MutualInformation`, and warns when the bound is
-    saturated: the mutual information may then be much larger.
+    The result is a lower bound in nats, with the attributes below. It comes with a warning when it
+    is saturated, since the mutual information may then be much larger.
+
+    Attributes
+    ----------
+    estimate : float
+        The InfoNCE bound on held-out pairs, or 0 where that is negative.
+    stderr : float
+        Its sampling error. It does not cover the dependence that the critic failed to learn.
+    ceiling : float
+        The most that the bound can show: the logarithm of a quarter of the rows, or of 2,500 if
+        that is less.
+    saturated : bool
+        Whether the ceiling is near enough to hold the estimate down: the critic gives the true
+        partner a mean probability more than 0.05 above chance.
     """
     x, u = _check_views(X, U)
     rng = np.random.default_rng(random_state)

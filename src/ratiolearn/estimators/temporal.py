@@ -47,7 +47,7 @@ class TemporalICA(ContrastiveEstimator):
         "auto" is "loudness" if the data comes in bursts, and "student" if not. Under a paper's
         recipe it is "absolute", which is J eq 42, negated.
     width : int, optional
-        Units in each hidden layer. By default it follows from the number of channels.
+        Units in each hidden layer of the maxout encoder. By default it follows from the channels.
     encoder : torch.nn.Module, optional
         Replaces the maxout encoder. A copy is trained, on whitened (batch, rank) float32 rows, and
         each restart begins from its weights.

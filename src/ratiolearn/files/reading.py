@@ -1,5 +1,6 @@
 """Reading a file of any supported kind."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -19,6 +20,15 @@ READERS: dict[str, Callable[[Path, ReadOptions], Recording]] = {
     ".mat": arrays.read_mat,
     ".wav": arrays.read_wav,
     **dict.fromkeys((".edf", ".bdf", ".fif", ".fif.gz", ".set"), biosignals.read_biosignal),
+}
+# The options that only some readers take.
+PARTICULAR_OPTIONS = {
+    "encoding": [tables.read_text],
+    "delimiter": [tables.read_text],
+    "decimal": [tables.read_text, tables.read_workbook],
+    "header": [tables.read_text, tables.read_workbook],
+    "sheet": [tables.read_workbook],
+    "variable": [arrays.read_npz, arrays.read_mat],
 }
 
 
@@ -43,6 +53,9 @@ def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:
         raise ValueError(f"{path}: {ending} files cannot be read. The formats are {known}.")
     if not path.stat().st_size:
         raise ValueError(f"{path} is empty.")
+    for name, readers in PARTICULAR_OPTIONS.items():
+        if READERS[ending] not in readers and getattr(options, name) != getattr(ReadOptions, name):
+            warnings.warn(f"--{name} means nothing for {path}, and was ignored.", stacklevel=2)
     try:
         recording = READERS[ending](path, options)
         return _transposed(recording) if options.transpose else recording

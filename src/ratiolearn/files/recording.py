@@ -66,7 +66,7 @@ class Recording:
     def check_is_numeric(self, name: str) -> None:
         if name in self.texts:
             row, text = next(iter(self.texts[name].items()))
-            remedy = "Mend or delete that row, or leave the column out with --drop."
+            remedy = "Mend or delete that row, or have `separate` --drop the column."
             remedy = "Give the decimal mark with --decimal." if is_number(text) else remedy
             raise ValueError(
                 f"{self.path}: {self.row_word} {row} has {text!r} in column {name!r}, which is not "

@@ -128,7 +128,7 @@ def _refuse_missing(recording: Recording, table: pd.DataFrame, is_missing: NDArr
         raise ValueError(
             f"{recording.path}: {recording.place(int(row))} has {what} in column "
             f"{table.columns[column]!r}, and {is_missing.any(axis=1).sum()} row(s) in all lack a "
-            "number. Pass --gaps to treat such rows as gaps, or leave the column out with --drop."
+            "number. Pass --gaps to treat such rows as gaps, or have `separate` --drop the column."
         )
 
 

@@ -13,8 +13,9 @@ from ratiolearn.contrastive.objectives import Objective
 class Recipe:
     """The settings of a training run.
 
-    The estimators fit several of these to the problem. To change just one, start from a fitted
-    ``recipe_`` and use `dataclasses.replace`.
+    The defaults below are not those of ``recipe="default"``, which fits several settings to the
+    problem. To change just one, start from a fitted ``recipe_`` and use `dataclasses.replace`.
+    A Recipe sets only the training: a paper's recipe, given by name, also chooses the model.
 
     Parameters
     ----------

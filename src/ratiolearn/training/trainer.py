@@ -1,6 +1,7 @@
 """The training loop that every method shares."""
 
 import itertools
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -61,12 +62,14 @@ def train(
     *,
     engine: EngineName = "auto",
     device: str | torch.device = "auto",
-    progress: bool = False,
+    progress: bool | None = False,
 ) -> EngineName:
     """Train the runs side by side and leave their models on the CPU, in evaluation mode.
 
     Returns the name of the engine used, and raises `DivergenceError` if every run diverges.
+    With ``progress=None`` a bar shows in a terminal or a notebook.
     """
+    progress = _is_watched() if progress is None else progress
     engine, device = choose_engine(engine, device, runs[0].model, objective)
     table = runs[0].pairs.to(device)
     last_objective = recipe.objective_at(recipe.n_steps - 1, objective)
@@ -126,3 +129,7 @@ def _chunks(recipe: Recipe) -> list[tuple[int, int]]:
     starts = {*range(0, recipe.n_steps, CHUNK), 10, 50, 100, recipe.first_encoder_step, *stages}
     edges = [*sorted(start for start in starts if start < recipe.n_steps), recipe.n_steps]
     return list(itertools.pairwise(edges))
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
