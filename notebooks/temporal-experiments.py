@@ -152,7 +152,8 @@ glue_figure("temporal_sizes", plot_methods(by_depth(clean), "n_samples", "sample
 #
 # At two layers J's ordering is plain: with the fewest samples DV-PCL has all but solved a problem
 # at which the others fail. At three layers the same gap opens at the next size up, since at the
-# smallest nothing works. A linear mixture is easy for all.
+# smallest nothing works, and at four and five layers it opens later still. A linear mixture is easy
+# for all.
 #
 # One reason may be that the logistic and $\gamma$ losses level off once a pair is on the right
 # side. A network that has memorised a few thousand true pairs then has little left to learn from,
@@ -161,7 +162,7 @@ glue_figure("temporal_sizes", plot_methods(by_depth(clean), "n_samples", "sample
 # With plenty of data the order changes. At three layers the fixed $\gamma$ is best even though
 # there are no outliers, and PCL and the ramp fall short on some data sets. So "all
 # methods work alike" holds for a shallow mixing, and only roughly for a deep one trained as briefly
-# as here.
+# as here. At five layers no method gets close to the sources, and DV-PCL gets closest.
 #
 # ## Many outliers: J Figure 2
 
@@ -184,8 +185,9 @@ glue_figure("temporal_critics", plot_methods(critics, "contamination", r"$\varep
 # lasts only a little longer than PCL.
 # ```
 #
-# J's main conclusion holds: beyond one layer PCL falls apart as $\varepsilon$ grows, and RPCL does
-# not. But two details go against the paper.
+# J's main conclusion holds at two and three layers: PCL falls apart as $\varepsilon$ grows, and
+# RPCL does not. At four and five, RPCL shrugs off 10% of outliers, but at 30% every method fails,
+# ours included. Two details go against the paper.
 #
 # **The ramp undoes much of the benefit.** It starts at $\gamma = 0$, which is PCL, and by the time
 # $\gamma$ is large the fit has settled on the outliers' story. A robust loss then protects whatever
@@ -322,7 +324,7 @@ glue_comparisons(
 #
 # - Donsker-Varadhan is the objective for short, clean data, as J says.
 # - The $\gamma$-cross entropy is the objective for outliers, as both papers say. Hold $\gamma$
-#   fixed from the first step.
+#   fixed from the first step. Beyond three layers, $\gamma = 1$ does not survive 30% of them.
 # - A critic with heavy tails is a second source of robustness, which neither paper uses.
 #
 # ## Exercises
