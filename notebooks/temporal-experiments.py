@@ -130,7 +130,8 @@ assert live[0.3]["RPCL"] > max(0.97, live[0.3]["PCL"] + 0.1)
 #   {cite:t}`hyvarinen2017nonlinear`.
 #
 # Each cell that loads records says how many of the planned runs it found. A depth that has no
-# records has no panel, and no part in a verdict.
+# records has no panel, and no part in a verdict. A setting with one record is judged by its lead
+# alone, and a lead counts even where both methods fail.
 #
 # ## Few samples: J Figure 1
 
@@ -192,8 +193,8 @@ glue_figure("temporal_critics", plot_methods(critics, "contamination", r"$\varep
 # **The ramp undoes much of the benefit.** It starts at $\gamma = 0$, which is PCL, and by the time
 # $\gamma$ is large the fit has settled on the outliers' story. A robust loss then protects whatever
 # it has, and so discounts the clean pairs that could correct it ({doc}`gamma-robustness`). Each
-# stage of the ramp is at least twenty times shorter here than in J, so this is a finding about the
-# ramp under our recipe. The last section is the test under J's.
+# stage of the ramp is shorter here than in J, by twenty times or more up to three layers, so this
+# is a finding about the ramp under our recipe. The last section is the test under J's.
 #
 # **DV-PCL is far more robust than J found.** Here we must suspect ourselves. Our critic has
 # logarithmic tails, so no outlier can earn a huge logit, and that might do the work that J assigns
