@@ -6,7 +6,7 @@ INSTALLED := .venv/installed
 PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH PYTHON,$(.VARIABLES)),\
 	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
 
-.PHONY: book lint test rerun bench data install
+.PHONY: book lint test test-package test-chapters rerun bench data install
 
 # --all, because an incremental build does not repeat the warnings of the one before.
 book: install
@@ -20,8 +20,13 @@ lint: install
 	$(BIN)/mypy src
 	$(BIN)/lint-imports
 
-test: lint
+# `make -j2 test` runs the two side by side.
+test: test-package test-chapters
+
+test-package: lint
 	$(BIN)/pytest $(TEST_FLAGS)
+
+test-chapters: lint
 	$(BIN)/pytest $(TEST_FLAGS) --nbval --nbval-current-env -p ratiolearn.book.nbval_plugin book/chapters
 
 rerun: install

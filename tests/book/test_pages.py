@@ -41,6 +41,10 @@ FIND_FAULTS = """async () => {
         ...(document.documentElement.scrollWidth > innerWidth ? ["too wide: the page"] : []),
     ];
 }"""
+# On a phone a long formula may scroll sideways. On a desktop it must be seen whole.
+FIND_CUT_FORMULAS = """() => [...document.querySelectorAll("div.math, div.math mjx-container")]
+    .filter(node => node.clientWidth && node.scrollWidth > node.clientWidth + 2)
+    .map(node => `cut formula: ${node.textContent}`)"""
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +92,8 @@ def faults_of(browser, path):
         page.on("pageerror", note)
         page.goto(path.as_uri())
         found = page.evaluate(FIND_FAULTS)
+        page.set_viewport_size(DESKTOP)
+        found += page.evaluate(FIND_CUT_FORMULAS)
         links = page.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
     return faults + found + [f"broken link: {link}" for link in set(links) if is_broken(link)]
 
@@ -102,6 +108,7 @@ def test_the_page_renders_from_disk(browser, page):
     [
         (r'<span class="math">\(\bm{x}\)</span>', "TeX error"),
         (r'<span class="math">\(\frac{1\)</span>', "maths not rendered"),
+        (rf'<div class="math">\[{"x + " * 40}x\]</div>', "cut formula"),
         ('<img src="absent.png">', "broken image"),
         ('<a href="absent.html">a page</a>', "broken link"),
         ('<a href="intro.html#absent">a section</a>', "broken link"),
