@@ -56,6 +56,7 @@ def test_a_claim_without_a_computation_needs_a_reason():
     ("claim", "shown"),
     [
         (check(error=torch.tensor(0.0)), "an unfair coin"),
+        (check(verdict=Verdict.FALSE, finding="It fails at zero."), "It fails at zero."),
         (note_claim("a-claim", **STATED, reason="It is a definition."), "It is a definition."),
     ],
 )

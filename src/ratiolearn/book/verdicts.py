@@ -49,7 +49,7 @@ def _row(claim: Claim) -> list[str]:
         place,
         text,
         f"{measured.error:.2g} (tolerance {measured.tolerance:g})",
-        f"{measured.control}: misses by {measured.control_error:.2g}",
+        f"{measured.control}: misses by {measured.control_error:.3g}",
     ]
 
 

@@ -70,7 +70,10 @@ class Claim:
         return f"{self.place}: {self.verdict}. {self._evidence()}"
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
-        markdown = f"**{self.place}: {self.verdict}.** {self._evidence()}"
+        # Without these, a reader would take the small error for support of what was refuted.
+        dispute = f"{self.statement} **Finding:** {self.finding} "
+        context = "" if self.verdict == Verdict.HOLDS else dispute
+        markdown = f"**{self.place}: {self.verdict}.** {context}{self._evidence()}"
         data = {"text/plain": str(self), "text/markdown": markdown}
         return data, {METADATA_KEY: self.to_record()}
 
@@ -80,7 +83,7 @@ class Claim:
             return f"Not computed: {self.reason}"
         return (
             f"Error {measured.error:.2g}, tolerance {measured.tolerance:g}. "
-            f"The control ({measured.control}) misses by {measured.control_error:.2g}."
+            f"The control ({measured.control}) misses by {measured.control_error:.3g}."
         )
 
 
