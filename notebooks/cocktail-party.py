@@ -198,7 +198,6 @@ outputs = {name: method.transform(clean_recording) for name, method in methods.i
 scores = {name: mcc(sources, output) for name, output in outputs.items()}
 for name, score in scores.items():
     print(f"{name:8} MCC {score:.3f}")
-print(f"RPCL ran on the {rpcl.engine_} engine.")
 assert scores["RPCL"] > max(scores["FastICA"], scores["PCL"]) + 0.05
 assert scores["RPCL"] > 0.93 or n_layers > 2 or contamination > 0.1
 
@@ -330,9 +329,10 @@ if is_outlier.any():
     assert roc_auc_score(is_outlier, suspicion) > 0.9
 
 # %% [markdown]
-# Chance is 0.5 for each of these. A good held-out score shows that the model found dependence in
-# time, but not that it found the sources: a folded output scores well too. For that, fit with
-# `n_init=4` and see in `stability_` whether the restarts agree.
+# The **AUC** is the chance that an outlier is ranked above a clean sample, so guessing gives 0.5 on
+# all three lines. A good held-out score shows that the model found dependence in time, but not that
+# it found the sources: a folded output scores well too. For that, fit with `n_init=4` and see in
+# `stability_` whether the restarts agree.
 #
 # ## Summary
 #

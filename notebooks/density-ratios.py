@@ -114,7 +114,8 @@ axes[2].contour(
 contours = axes[2].contour(
     *grid, quadratic(exact, *grid), levels, colors=COLOURS["truth"], linestyles=":", linewidths=1.2
 )
-for label in axes[2].clabel(contours, fmt="%d", fontsize=9):
+on_contours = [(1.65, -1.65), (1, -1), (0.4, -0.4), (1.3, 1.3)]
+for label in axes[2].clabel(contours, fmt="%d", fontsize=9, manual=on_contours):
     label.set(rotation=0, bbox={"color": "white", "pad": 1})
 axes[2].set_title("critic (solid) and $L$ (dotted)")
 for axis in axes:

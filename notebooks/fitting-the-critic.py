@@ -16,7 +16,7 @@ seed = 0
 device = "cpu"  # for the trained encoders
 n_pairs = 6_000
 n_steps = 2_000
-n_repeats = 5
+n_repeats = 20
 
 # %% tags=["hide-input"]
 import itertools
@@ -372,30 +372,30 @@ def contest(n_samples, objective, repeat):
     return mcc(sources[7000:], chosen.transform(test))
 
 
-sizes, scores = [300, 1000, 4000], {}
+sizes, scores = [300, 600, 4000], {}
 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
     for name in ("logistic", "dv"):
         scores[name] = np.array([[contest(T, name, k) for k in range(n_repeats)] for T in sizes])
         print(f"{name:>8}:", *(f"{mean:.2f}" for mean in scores[name].mean(1)))
         assert scores[name][-1].mean() > max(0.85, scores[name][0].mean() + 0.05)
+lead = scores["dv"] - scores["logistic"]
 
 # %% tags=["remove-cell"] tolerance=0.15
-lead = scores["dv"] - scores["logistic"]
 figure, axis = plt.subplots(figsize=(5.5, 3.4))
 for k, size in enumerate(sizes):
     paired = [1 - runs[k] for runs in scores.values()]
-    axis.plot([size / 1.12, size * 1.12], paired, color=COLOURS["baseline"], linewidth=0.8)
+    axis.plot([size / 1.12, size * 1.12], paired, color=COLOURS["baseline"], linewidth=0.5)
 for (name, runs), shift in zip(scores.items(), [1 / 1.12, 1.12], strict=True):
     at = np.repeat(shift * np.array(sizes), n_repeats)
-    axis.loglog(at, 1 - runs.ravel(), "o", color=COLOURS[name], label=LABELS[name])
+    axis.loglog(at, 1 - runs.ravel(), "o", ms=3.5, color=COLOURS[name], label=LABELS[name])
 axis.set(xlabel="training samples $T$", ylabel="1 − MCC (lower is better)")
 axis.set_xticks(sizes, sizes)
 axis.set_xticks([], minor=True)
 axis.legend()
 glue_figure("contest", figure)
-few, middle, many = np.median(lead, axis=1)
-glue_numbers(few_lead=few, middle_lead=middle, many_lead=many, n_repeats=n_repeats)
-glue_numbers(few=sizes[0], middle=sizes[1], many=sizes[2], few_spread=lead[0].std(ddof=1))
+few_lead, many_lead = np.median(lead[:2]), np.median(lead[2])
+glue_numbers(few_lead=few_lead, many_lead=many_lead, n_repeats=n_repeats)
+glue_numbers(few=sizes[0], middle=sizes[1], many=sizes[2], few_spread=lead[:2].std(ddof=1))
 
 # %% [markdown]
 # ```{glue:figure} contest
@@ -407,11 +407,11 @@ glue_numbers(few=sizes[0], middle=sizes[1], many=sizes[2], few_spread=lead[0].st
 # Each line joins two fits to one of {glue:text}`n_repeats:d` data sets.
 # ```
 #
-# With {glue:text}`few:,d` samples the median lead of Donsker-Varadhan in MCC is
-# {glue:text}`few_lead:.3f`, but it varies between data sets with a standard deviation of
-# {glue:text}`few_spread:.3f`, so a few runs settle nothing. With {glue:text}`middle:,d` the lead
-# is {glue:text}`middle_lead:.3f` and steadier, and that is the size we check. With
-# {glue:text}`many:,d` it has shrunk to {glue:text}`many_lead:.3f`.
+# With {glue:text}`few:,d` or {glue:text}`middle:,d` samples the median lead of Donsker-Varadhan in
+# MCC is {glue:text}`few_lead:.3f`. It varies between data sets with a standard deviation of
+# {glue:text}`few_spread:.3f`, so a single run can go either way. With {glue:text}`many:,d` samples
+# both objectives solve the problem, and the lead is {glue:text}`many_lead:.3f`. We ask for a lead
+# of 0.01, and the large sample is the control.
 
 # %% tolerance=0.15
 check_claim(
@@ -420,12 +420,12 @@ check_claim(
     statement="With few samples, Donsker-Varadhan tends to recover sources better than logistic "
     "regression.",
     verdict=Verdict.HOLDS,
-    finding="A modest lead, for five sources and two layers. The error is the median amount, if "
-    "any, by which it trails in MCC.",
-    error=np.median(scores["logistic"][1] - scores["dv"][1]).clip(min=0),
+    finding="A modest lead, for five sources and two layers. The error is how far its median "
+    "falls short of 0.01 in MCC.",
+    error=max(0.01 - np.median(lead[:2]), 0),
     tolerance=0,
-    control="Donsker-Varadhan given the smallest sample instead",
-    control_error=np.median(scores["logistic"][1] - scores["dv"][0]),
+    control="many samples",
+    control_error=0.01 - np.median(lead[2]),
 )
 
 # %% [markdown]

@@ -1013,10 +1013,10 @@ glue_numbers(
 # :name: fig-bias
 # :alt: Bias against the share of outliers, for three kinds of outlier and four objectives
 #
-# The less the outliers look like data, the better $\gamma$ removes them. A stuck sensor does little
-# harm until the fit gives way, close to the breakdown points of $\gamma = 1$ and $\gamma = 2$ (grey
-# lines). Noise with standard deviation {glue:text}`loud_sd:d` overlaps the data, and mismatched
-# pairs overlap them still more.
+# Below its breakdown point, $\gamma$ best removes the outliers that look least like data. With a
+# stuck sensor the fit then gives way abruptly, a little before the breakdown points of
+# $\gamma = 1$ and $\gamma = 2$ (grey lines). Noise with standard deviation {glue:text}`loud_sd:d`
+# overlaps the data, and mismatched pairs overlap them still more.
 # ```
 #
 # With {glue:text}`heavy:.0%` of the pairs mismatched, even $\gamma = 5$ loses

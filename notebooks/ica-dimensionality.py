@@ -707,6 +707,7 @@ faintest = {
     name: np.array([[faintest_direction(n, signal) for _ in range(30)] for n in lengths])
     for name, signal in signals.items()
 }
+print(f"{'D_u':>17}:", *(f"{n:8}" for n in lengths))
 for name, values in faintest.items():
     print(f"{name:>17}:", *(f"{median:8.1e}" for median in np.median(values, axis=1)))
 
@@ -736,6 +737,7 @@ def recovery(n_auxiliary, signal_variance, repeat):
 
 
 scores = {}
+print(f"{'D_u':>17}:", *(f"{n:4}" for n in lengths))
 for name, signal in signals.items():
     runs = np.array([[recovery(n, signal, k) for k in range(n_repeats)] for n in lengths])
     scores[name], unmixed = runs[..., 0], runs[..., 1].mean()
@@ -779,7 +781,7 @@ glue_numbers(fixed_short=fixed[0], fixed_long=fixed[-1], n_repeats=n_repeats)
 # from {glue:text}`fixed_short:.2f` to {glue:text}`fixed_long:.2f`. So the dimension matters in
 # its own right. Most of that climb is over by $D_u = D_x$, where {prf:ref}`thm-pairwise-recovery`
 # begins to apply, and J's advice to have $u$ at least that long is sound. At $D_u = 1$,
-# identifiable or not, training does about as well as the raw mixture. The left panel suggests why:
+# identifiable or not, training does no better than the raw mixture. The left panel suggests why:
 # some mixings change the log ratio by so little that a finite sample, or a critic that is only
 # approximate, will not notice them.
 
@@ -860,7 +862,8 @@ glue_comparisons(
         longer_is_better("The same at every depth: one layer", as_printed.query("n_layers == 1")),
         Comparison(
             "A longer $u$ makes Donsker-Varadhan vary less",
-            f"Its standard deviation over seeds goes {steadier}",
+            f"Its standard deviation over seeds goes {steadier}, from the shortest $u$ to the "
+            "longest. It can be larger in between.",
             [long < short for short, long in ends],
         ),
     ],
@@ -880,8 +883,8 @@ glue_comparisons(
 #
 # With one layer, one auxiliary number is enough. That need not contradict J's runs. A linear
 # mixture of non-Gaussian sources is identifiable with no $u$ at all, and our start exploits that
-# where J's does not. The control dips at $D_u = 1$ for a reason of its own: it gives every source
-# a weight of the same size, so that $u$ cannot tell them apart.
+# where J's does not. The control dips at $D_u = 1$, perhaps because it then gives every source a
+# weight of the same size, so that $u$ tells them apart only faintly.
 #
 # ## Summary
 #

@@ -73,7 +73,8 @@ paper, paper_sd = (
 # class, is fitted on the clean training images and graded on the test images. The protocol comes to
 # J from {cite:t}`tschannen2019mutual`.
 #
-# An outlier is an image whose pixels have been put in random order before it is cut.
+# An outlier is an image whose pixels have been put in random order before it is cut. In the runs
+# with outliers, that is done to 30% of the images that the encoders train on.
 
 # %% tags=["remove-cell"]
 figure, axes = plt.subplots(3, 8, figsize=(TEXT_WIDTH, 3.3))
@@ -146,9 +147,10 @@ glue_figure("image_curves", figure)
 # :name: fig-image-curves
 # :alt: Probe accuracy against training steps, for three data sets and six objectives
 #
-# Every objective improves on its random start, by a few points at most, and outliers slow it
-# little. Solid lines are clean and grey dashed ones have outliers. To save time the probe here has
-# only 10,000 labelled images, so its accuracies are below those of the tables.
+# Every objective improves on its random start, by a few points at most. Outliers cost about a
+# point or less, which can be half of that gain. Solid lines are clean and grey dashed ones have
+# outliers. To save time the probe here has only 10,000 labelled images, so its accuracies are below
+# those of the tables.
 # ```
 #
 # ## Accuracy: J Table 6
@@ -222,11 +224,10 @@ glue_table("image_controls", header, rows)
 # %%
 gaps = paper.rsub(paper.max(axis=1), axis=0)
 sd_of_best = np.take_along_axis(paper_sd.to_numpy(), gaps.to_numpy().argmin(1)[:, None], 1)
-behind = {}
 for n in (50, 10):
     test = ttest_ind_from_stats(gaps.to_numpy(), paper_sd.to_numpy(), n, 0, sd_of_best, n, False)
-    behind[n] = (test.pvalue < 0.01).sum()
-    print(f"with {n} independent values, {behind[n]} of {paper.size} cells are behind the best")
+    behind = (test.pvalue < 0.01).sum()
+    print(f"with {n} independent values, {behind} of {paper.size} cells are behind the best")
 
 # %% [markdown]
 # The shortcut changes little: nearly all of J's differences survive the cautious count. Our own

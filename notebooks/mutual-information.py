@@ -401,7 +401,7 @@ for axis, (name, values) in zip(axes, losses.items(), strict=True):
         k = one_bit.index(code)
         axis.annotate(label, (kept[k], values[k]), shift, textcoords="offset points")
     axis.set(title=f"{name} negatives", xlabel="information kept, in nats")
-    axis.margins(0.12)
+    axis.margins(0.12, 0.2)
 axes[0].set_ylabel("smallest logistic loss")
 glue_figure("one_bit", figure)
 

@@ -130,10 +130,10 @@ def contrast(values):
 #
 # $$
 # G\,h(x) + c = q(s) + \Lambda^{-1} \sum_{i=1}^m \Delta\lambda_i\,\Delta o_i(s) + O(\varepsilon^2),
-# \qquad G = \Lambda^{-1} \sum_{i=1}^m \Delta\lambda_i \Delta w_i^\top,
 # $$
 #
-# where $c$ is constant and $\varepsilon$ is the largest of the $\varepsilon(u_i)$.
+# where $G = \Lambda^{-1} \sum_i \Delta\lambda_i \Delta w_i^\top$, $c$ is constant and $\varepsilon$
+# is the largest of the $\varepsilon(u_i)$.
 # ```
 #
 # **Proof sketch.** Take $p$ out of the mixture as a factor. What is left is

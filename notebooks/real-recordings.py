@@ -34,9 +34,12 @@ results = "book/results"
 profile = "full"
 
 # %% tags=["hide-input"]
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy.stats import laplace, norm
+from sklearn.exceptions import ConvergenceWarning
 
 from ratiolearn.book.experiments import (
     Comparison,
@@ -86,10 +89,11 @@ def plot_methods(axes, runs, measures):
 
 # %% [markdown]
 # The tables and the dot plots come from recorded runs, which
-# `ratiolearn reproduce real-recordings --profile full` repeats. The pictures of signals come from
-# small fits made as the chapter runs. `unmixer` builds a method by name, linear unless told
-# otherwise. The recordings are other people's work, and have their
-# {ref}`credits <data-credits>` in the bibliography.
+# `ratiolearn reproduce real-recordings --profile full` repeats, and so do the scores in the text.
+# The pictures of signals and the printed outputs come from single small fits made as the chapter
+# runs, so they differ a little. `unmixer` builds a method by name, linear unless told otherwise.
+# The recordings are other people's work, and have their {ref}`credits <data-credits>` in the
+# bibliography.
 #
 # ## Are there outliers in fMRI?
 #
@@ -480,6 +484,30 @@ glue_numbers(
 #   {glue:text}`real_eeg_RPCL_halves:.2f` for RPCL and {glue:text}`real_eeg_FastICA_halves:.2f` for
 #   FastICA. Many components belong to a stretch of the recording, and not to the person.
 #
+# ### Why not a nonlinear fit?
+#
+# EEG is so smooth that a sample all but equals the one before, under any continuous encoder. We fit
+# one layer and two, each with two seeds.
+
+# %% tolerance=0.08
+held_out, repeatability = {}, {}
+for n_layers in (1, 2):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        pair = [unmixer("RPCL", seed + k, device, n_layers, max_steps=3000) for k in (0, 1)]
+        repeatability[n_layers] = mcc(*(each.fit_transform(clean) for each in pair))
+    held_out[n_layers] = pair[0].held_out_score_
+    print(
+        f"depth {n_layers}: held-out score {held_out[n_layers]:.3f}, "
+        f"agreement of the seeds {repeatability[n_layers]:.2f}"
+    )
+assert held_out[1] > 0.99
+assert repeatability[2] < repeatability[1] - 0.02
+
+# %% [markdown]
+# One layer already tells nearly every true pair from a shuffled one. That leaves a second layer
+# almost nothing to learn from, and it drifts in a direction that depends on the seed. The estimator
+# warns that such pairs are too easy, which we silenced here.
+#
 # ## Blinks
 #
 # The everyday use of ICA in EEG is to remove blinks: find their component, and regress it out of
@@ -507,13 +535,12 @@ for name, components in candidates.items():
 assert min(quiet_kept["FastICA"], quiet_kept["RPCL"]) > quiet_kept["Fpz"] + 0.05
 
 # %% tags=["remove-cell"]
-figure, axes = plt.subplots(2, figsize=(TEXT_WIDTH, 3.2), sharex=True, sharey=True)
+figure, axes = plt.subplots(3, figsize=(TEXT_WIDTH, 4.2), sharex=True, sharey=True)
 seconds = np.arange(int(12 * rate)) / rate
-for axis, name in zip(axes, ("FastICA", "RPCL"), strict=True):
-    axis.plot(seconds, forehead[: len(seconds)], color="black", lw=0.4, label="before")
-    axis.plot(seconds, cleaned[name][: len(seconds), 0], color=colour(name), lw=0.9, label=name)
-    axis.set_ylabel("Fpz (µV)")
-    axis.legend(loc="upper left")
+traces = {"as recorded": forehead} | {name: cleaned[name][:, 0] for name in ("FastICA", "RPCL")}
+for axis, (name, trace) in zip(axes, traces.items(), strict=True):
+    axis.plot(seconds, trace[: len(seconds)], color=colour(name), lw=0.7)
+    axis.set(title=name, ylabel="Fpz (µV)")
 axes[-1].set_xlabel("time (s)")
 glue_figure("real_cleaned", figure)
 
@@ -616,7 +643,7 @@ glue_table("real_questions", ("Measure", "Linear RTCL or RPCL", "FastICA", "Ahea
 # - When the rare large samples are the signal, as in an ECG, FastICA is the better tool.
 # - When they are faults, the package ignores them and points them out. On EEG that owes more to its
 #   whitening and its start than to the $\gamma$-cross entropy.
-# - In neither recording where we tried it did a nonlinear encoder raise the main measure.
+# - A nonlinear encoder did not help on the fMRI, the ECG or the EEG.
 # - Without a truth, use what you do know, such as who was scanned or when a heart beat. Give every
 #   measure a floor, and do not mistake agreement between seeds for correctness.
 #

@@ -160,8 +160,7 @@ glue_figure("segment_ten", plot_laws(ten))
 #
 # The ordering is S's at $\varepsilon = 0.1$, under both laws. It is not at 0.01, where TCL is level
 # or ahead: with ten sources and a short training, RTCL's slower learning presumably costs more than
-# so few outliers do. TCL also declines gently, and never collapses as PCL does in
-# {doc}`temporal-experiments`.
+# so few outliers do. Up to $\varepsilon = 0.1$, the most that we tried, TCL declines gently.
 #
 # ## Against iVAE
 #
@@ -172,7 +171,7 @@ glue_figure("segment_ten", plot_laws(ten))
 # A baseline deserves care. Ours gets the same robust whitening as RTCL, and a decaying learning
 # rate. Its rate and its decoder's noise were chosen after trying six combinations, judged against
 # the true sources of data sets that are not among those below. It takes 16,384 steps, which cost
-# about three times RTCL's processor time, where S takes 512,000. Its latent variables are signed,
+# about four times RTCL's processor time, where S takes 512,000. Its latent variables are signed,
 # so we centre them and take magnitudes.
 
 # %%
@@ -188,11 +187,12 @@ glue_comparisons(
     "segment_claims",
     [
         *(
-            contest(f"RTCL beats TCL: {title}", group, "RTCL", "TCL", "contamination")
+            contest(f"Ten sources, {title}: RTCL beats TCL", group, "RTCL", "TCL", "contamination")
             for law, title in LAWS.items()
             for group in [spoiled_ten[spoiled_ten["outliers"] == law]]
         ),
-        contest("With outliers, RTCL beats iVAE", spoiled_five, "RTCL", "iVAE", laws),
+        contest("Five sources, both laws: RTCL beats TCL", spoiled_five, "RTCL", "TCL", laws),
+        contest("Five sources, both laws: RTCL beats iVAE", spoiled_five, "RTCL", "iVAE", laws),
     ],
 )
 
@@ -201,8 +201,8 @@ glue_comparisons(
 # :name: fig-segment-five
 # :alt: Recovery against the share of outliers for TCL, RTCL and iVAE, under two laws
 #
-# With five sources RTCL is all but exact throughout. iVAE works on clean data, and is the first to
-# suffer from outliers.
+# With five sources RTCL is all but exact throughout. iVAE works on clean data, and suffers most as
+# outliers grow common.
 # ```
 #
 # On this easier problem RTCL has time to converge, and then leads TCL at every share of outliers.
