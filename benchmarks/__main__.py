@@ -16,7 +16,8 @@ TABLES = {
     "recovery": "recovery.shallow",
     "depth": "recovery.deep",
     "recordings": "recordings.table",
-    "two-views": "two_views.table",
+    "subspace": "two_views.subspace",
+    "information": "two_views.information",
     "gpu": "speed.gpu",
 }
 

@@ -1,10 +1,7 @@
 """How well `ContrastiveSubspace` and `mutual_information` do with their default settings."""
 
-import itertools
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,68 +31,65 @@ def _sheared(z: Array, rng: np.random.Generator) -> Array:
 
 # Columns in each view, true nats, and the invertible map that each view goes through.
 INFORMATION_TASKS: dict[str, tuple[int, float, Warp]] = {
-    "independent 5+5": (5, 0.0, lambda z, rng: z),
-    "Gaussian 1+1": (1, 2.0, lambda z, rng: z),
-    "Gaussian 5+5": (5, 2.0, lambda z, rng: z),
-    "elementwise warp": (5, 2.0, lambda z, rng: np.exp(z) + z**3),
-    "mixing network": (5, 2.0, lambda z, rng: random_mixing(5, 2, random_state=rng)(z)),
-    "rotated cubic": (5, 2.0, lambda z, rng: _rotated(z + z**3 / 3, rng)),
-    "quadratic shear": (5, 2.0, _sheared),
+    "Independent": (5, 0.0, lambda z, rng: z),
+    "Gaussian, 1 + 1 columns": (1, 2.0, lambda z, rng: z),
+    "Gaussian": (5, 2.0, lambda z, rng: z),
+    "Each column through $e^z + z^3$": (5, 2.0, lambda z, rng: np.exp(z) + z**3),
+    "Through a two-layer mixing network": (
+        5,
+        2.0,
+        lambda z, rng: random_mixing(5, 2, random_state=rng)(z),
+    ),
+    "Through $z + z^3/3$, then rotated": (5, 2.0, lambda z, rng: _rotated(z + z**3 / 3, rng)),
+    "Through $z_i + z_{i-1}^2/2$": (5, 2.0, _sheared),
 }
 
 
-def table() -> Iterator[Row]:
-    groups = defaultdict(list)
-    for row in itertools.chain(*on_all_cores(measure, [([seed],) for seed in SEEDS])):
-        groups[row["task"], row["metric"]].append(row["value"])
-    for (task, metric), values in groups.items():
-        yield {"Task": task, "Metric": metric, "Value": spread(values)}
+def subspace() -> Iterator[Row]:
+    source, nuisance, seconds = zip(*on_all_cores(_subspace, [[s] for s in SEEDS]), strict=True)
+    yield {
+        "R² of the less well explained source": spread(source),
+        "R² of the best explained nuisance variable": spread(nuisance),
+        "Seconds": f"{np.mean(seconds):.0f}",
+    }
 
 
-def measure(seeds: Iterable[int]) -> list[dict[str, Any]]:
-    """A row for each task, seed and metric. ``seconds`` is the wall time of the fit."""
-    rows = []
-    for seed in seeds:
-        results = {"subspace": _subspace(seed)}
-        for name, task in INFORMATION_TASKS.items():
-            results[f"mutual information, {name}"] = _information(*task, seed)
-        rows += [
-            {"task": task, "seed": seed, "metric": metric, "value": value, "seconds": seconds}
-            for task, (metrics, seconds) in results.items()
-            for metric, value in metrics.items()
-        ]
-    return rows
+def information() -> Iterator[Row]:
+    for name, (n_columns, nats, warp) in INFORMATION_TASKS.items():
+        results = on_all_cores(_information, [(n_columns, nats, warp, seed) for seed in SEEDS])
+        estimates, errors, seconds = zip(*results, strict=True)
+        yield {
+            "Views": name,
+            "True nats": f"{nats:g}",
+            "Estimate": spread(estimates),
+            "stderr": f"{np.mean(errors):.3f}",
+            "Seconds": f"{np.mean(seconds):.0f}",
+        }
 
 
-def _subspace(seed: int) -> tuple[dict[str, float], float]:
+def _subspace(seed: int) -> tuple[float, float, float]:
     """The regression is fitted on one half of the test data and judged on the other."""
     rng = np.random.default_rng(seed)
     data = subspace_sources(N_TRAINING + N_TEST, random_state=rng)
     X = random_mixing(10, 2, random_state=rng)(data.values)
     model = ContrastiveSubspace(2, n_layers=2, device="cpu", random_state=seed, progress=False)
-    start = time.perf_counter()
+    start = time.process_time()
     model.fit(X[:N_TRAINING], data.auxiliary[:N_TRAINING])
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
 
     features, truth = np.split(model.transform(X[N_TRAINING:]), 2), data.values[N_TRAINING:]
     known, unknown = np.split(truth, 2)
     predicted = KNeighborsRegressor(50).fit(features[0], known).predict(features[1])
     explained = r2_score(unknown, predicted, multioutput="raw_values")
-    return {
-        "R2 of the worst source": float(explained[:2].min()),
-        "R2 of the best explained nuisance": float(explained[2:].max()),
-    }, seconds
+    return explained[:2].min(), explained[2:].max(), seconds
 
 
-def _information(
-    n_columns: int, nats: float, warp: Warp, seed: int
-) -> tuple[dict[str, float], float]:
+def _information(n_columns: int, nats: float, warp: Warp, seed: int) -> tuple[float, float, float]:
     rng = np.random.default_rng(seed)
     noise_variance = np.exp(-2 * nats / n_columns)
     x, noise = rng.standard_normal((2, N_PAIRS, n_columns))
     u = np.sqrt(1 - noise_variance) * x + np.sqrt(noise_variance) * noise
     X, U = (warp(_rotated(view, rng), rng) for view in (x, u))
-    start = time.perf_counter()
+    start = time.process_time()
     result = mutual_information(X, U, device="cpu", random_state=seed)
-    seconds = time.perf_counter() - start
-    return {"error in nats": result.estimate - nats, "stderr": result.stderr}, seconds
+    return result.estimate, result.stderr, time.process_time() - start
