@@ -34,7 +34,7 @@ from ratiolearn.book.experiments import (
     recorded_runs,
     spread,
 )
-from ratiolearn.book.glue import glue_figure
+from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.datasets import autoregressive_sources, replaced_autoregressive_sources
 from ratiolearn.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 
@@ -124,14 +124,12 @@ assert live[0.3]["RPCL"] > max(0.97, live[0.3]["PCL"] + 0.1)
 # - Training follows our {doc}`recipe <../reference/training>`, which is far shorter, and uses the
 #   Student critic in place of J eq 42. One control below restores the critic, and the last section
 #   restores everything.
-# - There are five seeds for J's ten. Beyond three layers the plan has three, on a coarser grid.
+# - There are five seeds for J's ten. Beyond three layers there are three, on a coarser grid.
 # - The sample sizes and the shares of outliers are our choice, up to the largest in the text.
 # - The papers leave the law of the mixing weights open, and we follow
 #   {cite:t}`hyvarinen2017nonlinear`.
 #
-# Each cell that loads records says how many of the planned runs it found. A depth that has no
-# records has no panel, and no part in a verdict. A setting with one record is judged by its lead
-# alone, and a lead counts even where both methods fail.
+# A lead counts towards a verdict even where both methods fail.
 #
 # ## Few samples: J Figure 1
 
@@ -182,19 +180,19 @@ glue_figure("temporal_critics", plot_methods(critics, "contamination", r"$\varep
 # :name: fig-temporal-outliers
 # :alt: Recovery against the share of outliers, for each depth and method
 #
-# With $\gamma$ fixed, RPCL barely notices 30% of outliers at up to three layers. With J's ramp it
-# lasts only a little longer than PCL.
+# With $\gamma$ fixed, RPCL barely notices 30% of outliers at up to three layers. With J's ramp,
+# squeezed into our short training, it lasts only a little longer than PCL.
 # ```
 #
 # J's main conclusion holds at two and three layers: PCL falls apart as $\varepsilon$ grows, and
-# RPCL does not. At four and five, RPCL shrugs off 10% of outliers, but at 30% every method fails,
+# RPCL does not. At four and five, 10% of outliers cost RPCL little, but at 30% every method fails,
 # ours included. Two details go against the paper.
 #
-# **The ramp undoes much of the benefit.** It starts at $\gamma = 0$, which is PCL, and by the time
-# $\gamma$ is large the fit has settled on the outliers' story. A robust loss then protects whatever
-# it has, and so discounts the clean pairs that could correct it ({doc}`gamma-robustness`). Each
-# stage of the ramp is shorter here than in J, by twenty times or more up to three layers, so this
-# is a finding about the ramp under our recipe. The last section is the test under J's.
+# **A quick ramp undoes much of the benefit.** It starts at $\gamma = 0$, which is PCL, and by the
+# time $\gamma$ is large the fit has settled on the outliers' story. A robust loss then protects
+# whatever it has, and so discounts the clean pairs that could correct it ({doc}`gamma-robustness`).
+# Each stage of the ramp is shorter here than in J, by twenty times or more up to three layers, so
+# this is a finding about the ramp under our recipe. The last section is the test under J's.
 #
 # **DV-PCL is far more robust than J found.** Here we must suspect ourselves. Our critic has
 # logarithmic tails, so no outlier can earn a huge logit, and that might do the work that J assigns
@@ -250,8 +248,8 @@ glue_figure("temporal_replaced", figure)
 #
 # All of the above trained in our way. As a reference, `literal-recipe` trains three layers as J
 # does: 1,600 epochs of Adam at a constant rate, one shuffle a batch, and the critic of eq 42. It
-# runs that critic negated, as {doc}`fitting-the-critic` shows that it must be, and also with the
-# sign as printed. A dash marks a setting with no record.
+# runs that critic negated, as {doc}`fitting-the-critic` shows that it must be. Two controls change
+# one thing each: RPCL holds $\gamma$ at 1, and on clean data PCL also gets the sign as printed.
 
 # %%
 literal = recorded_runs("literal-recipe", profile, results)
@@ -267,11 +265,24 @@ rows = [
 ]
 header = "Method", "ε", "Our recipe", "J's recipe", "J's recipe, sign as printed"
 glue_table("temporal_literal", header, rows)
+glue_numbers(temporal_longer=literal["n_steps"].mean() / ours["n_steps"].mean())
 
 # %% [markdown]
 # ```{glue:md} temporal_literal
 # :format: myst
 # ```
+#
+# **Under J's recipe, J's Figure 2 reproduces.** With 30% of outliers PCL and DV-PCL both fail, and
+# the ramp keeps most of the sources. Its collapse above therefore belongs to our recipe. J's takes
+# {glue:text}`temporal_longer:.0f` times as many steps.
+#
+# **A fixed $\gamma$ is better under J's recipe too,** with outliers and without. Our recipe adds a
+# little more to it, in a fraction of the time. That is not so for every objective: on clean data,
+# PCL is steadier with J's long training than with ours.
+#
+# **The printed sign learns nothing.** Its critic ranks pairs no better than chance, so the weight
+# penalty is all that acts on the encoder. The features shrink to constants, which score zero. J's
+# experiments cannot have been run that way.
 
 # %% tags=["remove-cell"]
 most, fewest = (clean[clean["n_samples"] == f(clean["n_samples"])] for f in (max, min))
@@ -303,12 +314,15 @@ glue_comparisons(
             "DV-PCL",
             "contamination",
         ),
-        contest(
-            "RPCL beats PCL under J's whole recipe",
-            literal.query("contamination > 0"),
-            "RPCL ramp",
-            "PCL",
-            "contamination",
+        *(
+            contest(
+                f"RPCL beats {rival} under J's whole recipe",
+                literal.query("contamination > 0"),
+                "RPCL ramp",
+                rival,
+                "contamination",
+            )
+            for rival in ("PCL", "DV-PCL")
         ),
         contest(
             "S G.2: RPCL beats PCL on replaced samples",
@@ -324,8 +338,9 @@ glue_comparisons(
 # ## Summary
 #
 # - Donsker-Varadhan is the objective for short, clean data, as J says.
-# - The $\gamma$-cross entropy is the objective for outliers, as both papers say. Hold $\gamma$
-#   fixed from the first step. Beyond three layers, $\gamma = 1$ does not survive 30% of them.
+# - The $\gamma$-cross entropy is the objective for outliers, as both papers say. J's ramp works
+#   under J's long training, but holding $\gamma$ fixed does better under either recipe. Beyond
+#   three layers, $\gamma = 1$ does not survive 30% of outliers.
 # - A critic with heavy tails is a second source of robustness, which neither paper uses.
 #
 # ## Exercises

@@ -61,8 +61,19 @@ def test_the_profiles_have_the_promised_seeds_and_costs(name):
         assert sum(other == trial for other, _ in full) >= (3 if is_costly else 5)
 
 
-def test_every_committed_record_belongs_to_an_experiment():
-    found = recorded(catalogue.plan("all", "full"), RESULTS)
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+@pytest.mark.parametrize(("method", "ends"), [("RPCL", ()), ("RPCL ramp", (0, 5))])
+def test_gamma_rises_only_in_the_method_named_for_it(recipe, method, ends):
+    problem = TemporalTrial(method, 1, 1000, n_sources=2, recipe=recipe).problem(0, "cpu")
+    ramp = problem.estimator.set_params(max_steps=500).fit(problem.X).recipe_.gamma_ramp
+    assert ramp[:1] + ramp[-1:] == ends
+
+
+def test_the_committed_records_are_those_of_the_full_profile():
+    plan = catalogue.plan("all", "full")
+    found = recorded(plan, RESULTS)
+    assert set(found) == set(plan)
+    assert {record["status"] for record in found.values()} == {"done"}
     tables = [RecordTable(RESULTS, path.stem).typed() for path in RESULTS.glob("*.csv")]
     assert len(found) == sum(map(len, tables)) > 0
 

@@ -52,7 +52,8 @@ class TemporalTrial(Trial):
             "critic": "absolute" if is_printed else self.critic,
             "recipe": self.recipe,
         }
-        estimator = (_PrintedSign if is_printed else TemporalICA)(
+        is_held = (self.method, self.recipe) == ("RPCL", "paper")
+        estimator = (_PrintedSign if is_printed else _HeldGamma if is_held else TemporalICA)(
             gamma=self.gamma, n_layers=self.n_layers, device=device, random_state=seed, **settings
         )
         if (self.method, self.recipe) == ("RPCL ramp", "default"):
@@ -80,6 +81,13 @@ class _PrintedSign(TemporalICA):
         model = super()._model(pairs, rng)
         model.critic = ElementwiseCritic(self.n_components_, printed_sign=True)
         return model
+
+
+class _HeldGamma(TemporalICA):
+    """A recipe's name also chooses the width and the start, which a copy of it would not."""
+
+    def _choose_recipe(self, n_pairs: int) -> Recipe:
+        return replace(super()._choose_recipe(n_pairs), gamma_ramp=())
 
 
 def sample_size(profile: Profile) -> Plan:
@@ -122,7 +130,7 @@ def literal_recipe(profile: Profile) -> Plan:
     base = TemporalTrial("PCL", 3, recipe="paper")
     if profile == "quick":
         base = replace(base, n_layers=1, n_samples=4_000, n_sources=5)
-    cases = product(PAPERS_METHODS, (0.0, 0.3))
+    cases = product(OBJECTIVES, (0.0, 0.3))
     trials = [replace(base, method=method, contamination=share) for method, share in cases]
     trials.append(replace(base, critic="printed"))
     return with_seeds(trials, N_SEEDS[profile])
