@@ -161,8 +161,13 @@ assert mcc(sources, best_linear) >= mcc(sources, unspoiled)
 # ({doc}`ica-dimensionality`). ∎
 #
 # PCL trains by logistic regression, with
-# $\psi_i = -\lvert a_1 h_i(x) + a_2 h_i(u) + b \rvert + (\bar a h_i(x) + \bar b)^2$: a ridge along
-# which the present is predictable from the past, and a correction for how common the present is.
+#
+# $$
+# \psi_i = -\lvert a_1 h_i(x) + a_2 h_i(u) + b \rvert + (\bar a h_i(x) + \bar b)^2.
+# $$
+#
+# The first term is a ridge along which the present is predictable from the past. The second
+# corrects for how common the present is.
 #
 # ## Two things go wrong
 #

@@ -303,9 +303,13 @@ glue_numbers(n_lossless=int(lossless.sum()))
 # ```{prf:lemma} Side terms pass through the encoders
 # :label: lem-side-terms
 #
-# If $L(x, u) = \psi(z_x, z_u) + \alpha(x) + \beta(u)$, for any functions $\alpha$ and $\beta$ of
-# the raw views, then $\alpha$ depends on $z_x$ alone and $\beta$ on $z_u$ alone. The encoders are
-# therefore lossless.
+# Suppose that, for some functions $\alpha$ and $\beta$ of the raw views,
+#
+# $$
+# L(x, u) = \psi(z_x, z_u) + \alpha(x) + \beta(u).
+# $$
+#
+# Then $\alpha$ depends on $z_x$ alone and $\beta$ on $z_u$ alone, so the encoders are lossless.
 # ```
 #
 # **Proof sketch.** Exponentiate, and average over $p(u)$. The left side becomes one, so

@@ -385,8 +385,13 @@ check_claim(
 # ```{prf:proposition} Enough statistics
 # :label: prop-subspace-statistics
 #
-# If $\log p(s \mid u) = \sum_{j=1}^K \lambda_j(u)\,q_j(s) - \log Z(u)$, then
-# $\nabla_s \nabla_u \log p(s \mid u)$ has rank at most $\min(d, K)$. So C4 needs $K \ge d$.
+# Let the sources have $K$ sufficient statistics,
+#
+# $$
+# \log p(s \mid u) = \sum_{j=1}^K \lambda_j(u)\,q_j(s) - \log Z(u).
+# $$
+#
+# Then $\nabla_s \nabla_u \log p(s \mid u)$ has rank at most $\min(d, K)$. So C4 needs $K \ge d$.
 # ```
 #
 # **Proof sketch.** The matrix is $\sum_j \nabla \lambda_j\, \nabla q_j^\top$, a sum of $K$ matrices

@@ -71,7 +71,7 @@ class Claim:
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
         # Without these, a reader would take the small error for support of what was refuted.
-        dispute = f"{self.statement} **Finding:** {self.finding} "
+        dispute = f"**Claim:** {self.statement} **Finding:** {self.finding} "
         context = "" if self.verdict == Verdict.HOLDS else dispute
         markdown = f"**{self.place}: {self.verdict}.** {context}{self._evidence()}"
         data = {"text/plain": str(self), "text/markdown": markdown}
