@@ -12,8 +12,9 @@
 #
 # A result is an MCC on clean test data, ± its standard deviation over runs. A verdict counts the
 # settings in which the claim held. One method *beats* another in a setting if, on the same data
-# sets, its mean lead is above 0.01 and above two standard errors. We have no values for the papers'
-# plots or for the tables of S's main text, so the claims are the orderings that their words state.
+# sets, its mean lead is above 0.01 and above two standard errors, even if both fail. We have no
+# values for the papers' plots or for the tables of S's main text, so the claims are the orderings
+# that their words state.
 
 # %% tags=["parameters"]
 seed = 0  # for the picture of the data; an experiment's seeds are part of its definition
@@ -34,7 +35,7 @@ from ratiolearn.book.experiments import (
     recorded_runs,
     spread,
 )
-from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.glue import glue_figure
 from ratiolearn.datasets import autoregressive_sources, replaced_autoregressive_sources
 from ratiolearn.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 
@@ -129,8 +130,6 @@ assert live[0.3]["RPCL"] > max(0.97, live[0.3]["PCL"] + 0.1)
 # - The papers leave the law of the mixing weights open, and we follow
 #   {cite:t}`hyvarinen2017nonlinear`.
 #
-# A lead counts towards a verdict even where both methods fail.
-#
 # ## Few samples: J Figure 1
 
 # %%
@@ -186,7 +185,7 @@ glue_figure("temporal_critics", plot_methods(critics, "contamination", r"$\varep
 #
 # J's main conclusion holds at two and three layers: PCL falls apart as $\varepsilon$ grows, and
 # RPCL does not. At four and five, 10% of outliers cost RPCL little, but at 30% every method fails,
-# ours included. Two details go against the paper.
+# ours included. Two details differ from the paper.
 #
 # **A quick ramp undoes much of the benefit.** It starts at $\gamma = 0$, which is PCL, and by the
 # time $\gamma$ is large the fit has settled on the outliers' story. A robust loss then protects
@@ -265,16 +264,15 @@ rows = [
 ]
 header = "Method", "ε", "Our recipe", "J's recipe", "J's recipe, sign as printed"
 glue_table("temporal_literal", header, rows)
-glue_numbers(temporal_longer=literal["n_steps"].mean() / ours["n_steps"].mean())
 
 # %% [markdown]
 # ```{glue:md} temporal_literal
 # :format: myst
 # ```
 #
-# **Under J's recipe, J's Figure 2 reproduces.** With 30% of outliers PCL and DV-PCL both fail, and
-# the ramp keeps most of the sources. Its collapse above therefore belongs to our recipe. J's takes
-# {glue:text}`temporal_longer:.0f` times as many steps.
+# **Under J's recipe, J's ordering reproduces.** With 30% of outliers PCL and DV-PCL both fail, and
+# the ramp keeps most of the sources. Its collapse above therefore belongs to our much shorter
+# recipe.
 #
 # **A fixed $\gamma$ is better under J's recipe too,** with outliers and without. Our recipe adds a
 # little more to it, in a fraction of the time. That is not so for every objective: on clean data,
