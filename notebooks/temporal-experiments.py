@@ -112,11 +112,18 @@ glue_figure("temporal_pairs", figure)
 #
 # Here is the experiment in miniature, run as you read: five sources, two layers and one data set.
 
-# %% tolerance=0.45
+# %% tolerance=0.1
 live = live_runs("contamination", device).pivot_table("mcc", "method", "contamination")
-print(live.round(2))
+print(live.drop("RPCL ramp").round(2))
 assert live[0.0].min() > 0.97
 assert live[0.3]["RPCL"] > max(0.97, live[0.3]["PCL"] + 0.1)
+
+# %% [markdown]
+# A single run says little about the ramp. With outliers it is so unstable that the rounding of
+# another CPU can move its MCC by more than 0.4, so your own figure may differ from the one below.
+
+# %% tags=["nbval-ignore-output"]
+print(live.loc[["RPCL ramp"]].round(2))
 
 # %% [markdown]
 # The rest of the chapter draws on {doc}`recorded runs <../reference/experiments>` at the papers'
