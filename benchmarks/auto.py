@@ -13,8 +13,14 @@ from numpy.typing import NDArray
 
 from benchmarks.tasks import Row, on_all_cores, spread
 from ratiolearn import AutoICA, LinearICA, TemporalICA, datasets
-from ratiolearn.experiments import problems
-from ratiolearn.experiments.smooth_problems import HOPELESS, OTHERS, SMOOTH, UNFAMILIAR, mixture
+from ratiolearn.book.experiments import problems
+from ratiolearn.book.experiments.smooth_problems import (
+    HOPELESS,
+    OTHERS,
+    SMOOTH,
+    UNFAMILIAR,
+    mixture,
+)
 from ratiolearn.metrics import mcc
 
 RIGHT, EXACT = 0.9, 0.98

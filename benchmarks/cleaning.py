@@ -20,10 +20,10 @@ from benchmarks.linear_recordings import (
 )
 from benchmarks.tasks import SEEDS, Row
 from ratiolearn import load
+from ratiolearn.book.experiments import eeg
+from ratiolearn.book.experiments.recordings import epochs
 from ratiolearn.cli import main
 from ratiolearn.datasets.physiology import MOTOR_EEG
-from ratiolearn.experiments import eeg
-from ratiolearn.experiments.recordings import epochs
 
 # A way to clean, the number of components that it removed, and what it gave.
 Cleaned = Iterator[tuple[str, int, mne.io.BaseRaw]]

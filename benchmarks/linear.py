@@ -13,9 +13,14 @@ from numpy.typing import NDArray
 from benchmarks.linear_methods import METHODS, OURS, fit, fit_or_recall
 from benchmarks.tasks import SEEDS, Row, on_all_cores
 from ratiolearn import datasets
+from ratiolearn.book.experiments.eeg import load_blinking
+from ratiolearn.book.experiments.linear_problems import (
+    SOURCES,
+    SPOILERS,
+    UNFAMILIAR,
+    linear_mixture,
+)
 from ratiolearn.datasets.physiology import MOTOR_EEG, load_motor_eeg
-from ratiolearn.experiments.eeg import load_blinking
-from ratiolearn.experiments.linear_problems import SOURCES, SPOILERS, UNFAMILIAR, linear_mixture
 from ratiolearn.metrics import mcc
 
 

@@ -11,10 +11,10 @@ from scipy.stats import differential_entropy, median_abs_deviation
 
 from benchmarks.linear_methods import METHODS, fit_or_recall
 from benchmarks.tasks import SEEDS, Row, on_all_cores, spread
+from ratiolearn.book.experiments import ecg, eeg
+from ratiolearn.book.experiments.recordings import epochs
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import MOTOR_EEG, load_eye_state, load_foetal_ecg
-from ratiolearn.experiments import ecg, eeg
-from ratiolearn.experiments.recordings import epochs
 from ratiolearn.metrics import mcc
 
 PHYSIONET = "https://physionet.org/files"

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.tasks import SEEDS, Row, on_all_cores, solve
 from ratiolearn import TemporalICA
-from ratiolearn.experiments import problems
-from ratiolearn.preparation.whitening import gamma_whitening
+from ratiolearn.book.experiments import problems
+from ratiolearn.unmixing.preparation.whitening import gamma_whitening
 
 METHODS = "FastICA", "picard", "CEBRA, then FastICA", "TemporalICA"
 CONTAMINATIONS = 0.0, 0.1

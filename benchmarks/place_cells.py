@@ -18,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.tasks import Row, on_all_cores
 from ratiolearn import AutoICA, LinearICA, TemporalICA
+from ratiolearn.book.experiments import place_cells as cells
+from ratiolearn.book.experiments.place_cells import N_COMPONENTS, N_QUARTERS, Encoder
 from ratiolearn.datasets.physiology import load_linear_track
-from ratiolearn.experiments import place_cells as cells
-from ratiolearn.experiments.place_cells import N_COMPONENTS, N_QUARTERS, Encoder
 
 FIRST_SEED = 200
 METHODS = (

@@ -13,10 +13,10 @@ from scipy.io import wavfile
 
 from benchmarks.tasks import SEEDS, Row, solve, spread
 from ratiolearn import TemporalICA, datasets
+from ratiolearn.book.experiments import problems
+from ratiolearn.book.experiments.eeg import SPIKE_ROWS
 from ratiolearn.datasets.downloads import data_folder
 from ratiolearn.datasets.physiology import load_eye_state
-from ratiolearn.experiments import problems
-from ratiolearn.experiments.eeg import SPIKE_ROWS
 from ratiolearn.metrics import mcc
 
 N_SAMPLES = 56_000

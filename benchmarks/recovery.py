@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.tasks import SEEDS, Row, on_all_cores, solve, spread
 from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA, datasets
-from ratiolearn.experiments import problems
+from ratiolearn.book.experiments import problems
 
 # A name, the task, the estimator, the number of layers and the contamination.
 Case = tuple[str, Callable[..., problems.Mixture], Callable[..., Any], int, float]

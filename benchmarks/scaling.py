@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.speed import medians, stepper
 from benchmarks.tasks import Row
 from ratiolearn import TemporalICA
-from ratiolearn.experiments import problems
+from ratiolearn.book.experiments import problems
 
 LENGTHS = 100_000, 1_000_000
 

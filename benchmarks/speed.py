@@ -12,11 +12,11 @@ from sklearn.base import clone
 
 from benchmarks.tasks import SEEDS, Row, solve
 from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
-from ratiolearn.contrastive.objectives import Objective
+from ratiolearn.book.experiments import problems
 from ratiolearn.estimators.contrastive import fitted_pairs
-from ratiolearn.experiments import problems
-from ratiolearn.training.engines import EngineName, start_engine
-from ratiolearn.training.trainer import CHUNK
+from ratiolearn.ratios.objectives import Objective
+from ratiolearn.ratios.training.engines import EngineName, start_engine
+from ratiolearn.ratios.training.trainer import CHUNK
 
 ROUNDS = 7
 

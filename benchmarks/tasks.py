@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from ratiolearn.experiments.problems import Mixture
+from ratiolearn.book.experiments.problems import Mixture
 
 Row = dict[str, str]
 

@@ -35,10 +35,10 @@ from sklearn.metrics import roc_auc_score
 
 from ratiolearn import TemporalICA
 from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
 from ratiolearn.datasets import load_speech, random_mixing, replace_with_noise
 from ratiolearn.metrics import match_components, mcc
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
-from ratiolearn.preparation.whitening import gamma_whitening
+from ratiolearn.unmixing.preparation.whitening import gamma_whitening
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -44,14 +44,14 @@ import torch
 from matplotlib.colors import ListedColormap
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.contrastive.objectives import (
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.ratios.objectives import (
     donsker_varadhan,
     gamma_cross_entropy,
     logistic,
     nwj,
 )
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -35,16 +35,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ratiolearn import TemporalICA
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.contrastive.critics import ElementwiseCritic
-from ratiolearn.contrastive.encoders import MaxoutEncoder
-from ratiolearn.contrastive.models import RatioModel
-from ratiolearn.contrastive.objectives import donsker_varadhan, gamma_cross_entropy, logistic
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.critic_fits import best_elementwise_logits
+from ratiolearn.book.theory.quadrature import even_nodes, normal_weights
 from ratiolearn.datasets import autoregressive_sources, random_mixing
 from ratiolearn.metrics import mcc
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.critic_fits import best_elementwise_logits
-from ratiolearn.theory.quadrature import even_nodes, normal_weights
+from ratiolearn.ratios.critics import ElementwiseCritic
+from ratiolearn.ratios.encoders import MaxoutEncoder
+from ratiolearn.ratios.models import RatioModel
+from ratiolearn.ratios.objectives import donsker_varadhan, gamma_cross_entropy, logistic
 from ratiolearn.training import Recipe
 
 use_book_style()

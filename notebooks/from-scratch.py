@@ -36,8 +36,8 @@ from torch.nn.functional import logsigmoid
 
 from ratiolearn import TemporalICA, datasets, losses
 from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
 from ratiolearn.metrics import match_components, mcc
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -32,26 +32,26 @@ import torch
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import PercentFormatter
 
-from ratiolearn.book.experiments import glue_table
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.contrastive.objectives import gamma_cross_entropy
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.contamination import contaminate, outliers_in_u
-from ratiolearn.theory.influence import measure_influence
-from ratiolearn.theory.quadrature import (
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.results import glue_table
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.contamination import contaminate, outliers_in_u
+from ratiolearn.book.theory.influence import measure_influence
+from ratiolearn.book.theory.quadrature import (
     GaussianPairs,
     normal_weights,
     point_weights,
     quadratic_features,
 )
-from ratiolearn.theory.robustness import (
+from ratiolearn.book.theory.robustness import (
     gamma_covariance,
     predict_influence,
     score,
     total_score,
     weight,
 )
+from ratiolearn.ratios.objectives import gamma_cross_entropy
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -36,14 +36,20 @@ from matplotlib.ticker import PercentFormatter
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.book.movable import Curve, MovableFigure, Panel, Slider, glue_movable
-from ratiolearn.contrastive.objectives import donsker_varadhan, gamma_cross_entropy
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.contamination import contaminate, outliers_in_u, point_mass
-from ratiolearn.theory.influence import measure_influence
-from ratiolearn.theory.quadrature import GaussianPairs, normal_weights, point_weights
-from ratiolearn.theory.resampling import refit_samples
-from ratiolearn.theory.robustness import gamma_covariance, imbalances, mean_outer, sandwich, weight
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.contamination import contaminate, outliers_in_u, point_mass
+from ratiolearn.book.theory.influence import measure_influence
+from ratiolearn.book.theory.quadrature import GaussianPairs, normal_weights, point_weights
+from ratiolearn.book.theory.resampling import refit_samples
+from ratiolearn.book.theory.robustness import (
+    gamma_covariance,
+    imbalances,
+    mean_outer,
+    sandwich,
+    weight,
+)
+from ratiolearn.ratios.objectives import donsker_varadhan, gamma_cross_entropy
 
 use_book_style()
 rng = np.random.default_rng(seed)

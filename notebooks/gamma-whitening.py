@@ -28,8 +28,8 @@ from matplotlib.ticker import PercentFormatter
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.book.movable import Curve, MovableFigure, Panel, Slider, glue_movable
-from ratiolearn.plots import COLOURS, use_book_style
-from ratiolearn.preparation.whitening import gamma_whitening
+from ratiolearn.book.plots import COLOURS, use_book_style
+from ratiolearn.unmixing.preparation.whitening import gamma_whitening
 
 use_book_style()
 rng = np.random.default_rng(seed)

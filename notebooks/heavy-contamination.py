@@ -33,12 +33,12 @@ from torch.autograd.functional import hessian, jacobian
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.book.movable import Curve, MovableFigure, Panel, Slider, glue_movable
-from ratiolearn.contrastive.objectives import gamma_cross_entropy
-from ratiolearn.plots import COLOURS, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.contamination import contaminate, outliers_in_u
-from ratiolearn.theory.quadrature import GaussianPairs, normal_weights, point_weights
-from ratiolearn.theory.robustness import mean_outer, score, total_score, weight
+from ratiolearn.book.plots import COLOURS, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.contamination import contaminate, outliers_in_u
+from ratiolearn.book.theory.quadrature import GaussianPairs, normal_weights, point_weights
+from ratiolearn.book.theory.robustness import mean_outer, score, total_score, weight
+from ratiolearn.ratios.objectives import gamma_cross_entropy
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -41,13 +41,13 @@ from torch.func import grad, jacrev, vmap
 from torch.special import ndtr, ndtri
 
 from ratiolearn import AuxiliaryICA
-from ratiolearn.book.experiments import Comparison, glue_comparisons, recorded_runs, spread
 from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, plot_runs, use_book_style
+from ratiolearn.book.results import Comparison, glue_comparisons, recorded_runs, spread
+from ratiolearn.book.theory import Verdict, check_claim
+from ratiolearn.book.theory.identifiability import free_deformations, local_variability, rank
 from ratiolearn.datasets import auxiliary_sources, random_mixing
 from ratiolearn.metrics import mcc
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, plot_runs, use_book_style
-from ratiolearn.theory import Verdict, check_claim
-from ratiolearn.theory.identifiability import free_deformations, local_variability, rank
 from ratiolearn.training import Recipe
 
 use_book_style()

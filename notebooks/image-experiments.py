@@ -31,7 +31,11 @@ import torch
 from scipy.stats import entropy, ttest_ind, ttest_ind_from_stats
 
 from ratiolearn import ContrastiveSubspace
-from ratiolearn.book.experiments import (
+from ratiolearn.book.experiments.images import CONTAMINATION, METHODS
+from ratiolearn.book.experiments.probe import probe_accuracy
+from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
+from ratiolearn.book.results import (
     Comparison,
     glue_comparisons,
     glue_table,
@@ -40,11 +44,7 @@ from ratiolearn.book.experiments import (
     recorded_runs,
     spread,
 )
-from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.datasets.images import halves, load_images, shuffle_pixels
-from ratiolearn.experiments.images import CONTAMINATION, METHODS
-from ratiolearn.experiments.probe import probe_accuracy
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 
 use_book_style()
 rng = np.random.default_rng(seed)

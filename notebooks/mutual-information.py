@@ -45,11 +45,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ratiolearn import ContrastiveSubspace
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.contrastive.objectives import donsker_varadhan, infonce, logistic
+from ratiolearn.book.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.codes import all_codes, critic_basis, encoded, misfit
 from ratiolearn.datasets import random_mixing, subspace_sources
-from ratiolearn.plots import COLOURS, LABELS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.codes import all_codes, critic_basis, encoded, misfit
+from ratiolearn.ratios.objectives import donsker_varadhan, infonce, logistic
 from ratiolearn.training import Recipe
 
 use_book_style()

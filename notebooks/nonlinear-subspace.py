@@ -50,13 +50,13 @@ from torch.func import grad, jacrev, vmap
 
 from ratiolearn import ContrastiveSubspace
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.contrastive.objectives import logistic
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.codes import all_codes, encoded
+from ratiolearn.book.theory.identifiability import free_deformations
+from ratiolearn.book.theory.quadrature import even_nodes, normal_weights, quadratic_features
 from ratiolearn.datasets import random_mixing, subspace_sources
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.codes import all_codes, encoded
-from ratiolearn.theory.identifiability import free_deformations
-from ratiolearn.theory.quadrature import even_nodes, normal_weights, quadratic_features
+from ratiolearn.ratios.objectives import logistic
 from ratiolearn.training import Recipe
 
 use_book_style()

@@ -33,10 +33,14 @@ from torch.autograd.functional import hessian, jacobian
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.book.movable import Curve, MovableFigure, Panel, Slider, glue_movable
-from ratiolearn.plots import COLOURS, use_book_style
-from ratiolearn.theory import Verdict, check_claim, minimise
-from ratiolearn.theory.cross_derivatives import derivative_vectors, local_inverse, mixing_matrices
-from ratiolearn.theory.multiclass import multiclass_loss
+from ratiolearn.book.plots import COLOURS, use_book_style
+from ratiolearn.book.theory import Verdict, check_claim, minimise
+from ratiolearn.book.theory.cross_derivatives import (
+    derivative_vectors,
+    local_inverse,
+    mixing_matrices,
+)
+from ratiolearn.book.theory.multiclass import multiclass_loss
 
 use_book_style()
 rng = np.random.default_rng(seed)

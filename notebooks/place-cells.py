@@ -33,11 +33,11 @@ from scipy.stats import binned_statistic
 from sklearn.decomposition import FastICA
 
 from ratiolearn import TemporalICA
-from ratiolearn.book.experiments import ROOT, glue_table
+from ratiolearn.book.experiments import place_cells as cells
 from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.results import ROOT, glue_table
 from ratiolearn.datasets.physiology import load_linear_track
-from ratiolearn.experiments import place_cells as cells
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
 
 use_book_style()
 rng = np.random.default_rng(seed)

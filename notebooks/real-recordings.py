@@ -31,20 +31,20 @@ import numpy as np
 from scipy.stats import laplace, norm
 from sklearn.exceptions import ConvergenceWarning
 
-from ratiolearn.book.experiments import (
+from ratiolearn.book.experiments import ecg, eeg, fmri
+from ratiolearn.book.experiments.recordings import METHODS, epochs, unmixer
+from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.recordings import colour, exceeds, over_seeds, plot_methods
+from ratiolearn.book.results import (
     Comparison,
     glue_comparisons,
     glue_table,
     recorded_runs,
     spread,
 )
-from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.book.recordings import colour, exceeds, over_seeds, plot_methods
 from ratiolearn.datasets.physiology import load_eye_state, load_foetal_ecg, load_mtl_fmri
-from ratiolearn.experiments import ecg, eeg, fmri
-from ratiolearn.experiments.recordings import METHODS, epochs, unmixer
 from ratiolearn.metrics import mcc
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
 
 use_book_style()
 rng = np.random.default_rng(seed)

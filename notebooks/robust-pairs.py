@@ -30,12 +30,12 @@ import torch
 from torch.autograd.functional import hessian, jacobian
 
 from ratiolearn.book.glue import glue_figure
-from ratiolearn.contrastive.objectives import gamma_cross_entropy
-from ratiolearn.plots import COLOURS, LABELS, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim, minimise
-from ratiolearn.theory.contamination import outliers_in_x, point_mass
-from ratiolearn.theory.influence import measure_influence
-from ratiolearn.theory.robustness import score
+from ratiolearn.book.plots import COLOURS, LABELS, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim, minimise
+from ratiolearn.book.theory.contamination import outliers_in_x, point_mass
+from ratiolearn.book.theory.influence import measure_influence
+from ratiolearn.book.theory.robustness import score
+from ratiolearn.ratios.objectives import gamma_cross_entropy
 
 use_book_style()
 rng = np.random.default_rng(seed)

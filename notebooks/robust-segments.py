@@ -28,10 +28,10 @@ import numpy as np
 import torch
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.plots import COLOURS, LABELS, use_book_style
-from ratiolearn.theory import Verdict, check_claim, minimise
-from ratiolearn.theory.multiclass import multiclass_loss
-from ratiolearn.theory.quadrature import even_nodes
+from ratiolearn.book.plots import COLOURS, LABELS, use_book_style
+from ratiolearn.book.theory import Verdict, check_claim, minimise
+from ratiolearn.book.theory.multiclass import multiclass_loss
+from ratiolearn.book.theory.quadrature import even_nodes
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -29,7 +29,9 @@ import numpy as np
 from scipy.special import log_softmax
 
 from ratiolearn import SegmentICA
-from ratiolearn.book.experiments import (
+from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
+from ratiolearn.book.results import (
     contest,
     glue_comparisons,
     glue_means,
@@ -37,10 +39,8 @@ from ratiolearn.book.experiments import (
     mean_of,
     recorded_runs,
 )
-from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.datasets import random_mixing, segment_sources
 from ratiolearn.metrics import match_components, mcc
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -31,10 +31,9 @@ from torch.func import grad, jacrev, vmap
 from torch.nn.functional import softplus
 
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.contrastive.objectives import donsker_varadhan
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
-from ratiolearn.theory import JointTable, Verdict, check_claim
-from ratiolearn.theory.identifiability import (
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
+from ratiolearn.book.theory import JointTable, Verdict, check_claim
+from ratiolearn.book.theory.identifiability import (
     free_deformations,
     global_variability,
     interaction,
@@ -42,7 +41,8 @@ from ratiolearn.theory.identifiability import (
     product_misfit,
     rank,
 )
-from ratiolearn.theory.quadrature import even_nodes
+from ratiolearn.book.theory.quadrature import even_nodes
+from ratiolearn.ratios.objectives import donsker_varadhan
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -34,10 +34,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from ratiolearn import AutoICA, LinearICA, TemporalICA
-from ratiolearn.assessment.findings import FindingWarning
-from ratiolearn.assessment.trust import LEAST_STABILITY, MOST_DEPENDENCE, measured_dependence
-from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.experiments.smooth_problems import (
+from ratiolearn.book.experiments.smooth_problems import (
     Kind,
     autoregressions,
     changing,
@@ -47,12 +44,19 @@ from ratiolearn.experiments.smooth_problems import (
     rhythms,
     twist,
 )
+from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
 from ratiolearn.metrics import match_components, mcc
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, use_book_style
-from ratiolearn.preparation.timeline import Timeline
-from ratiolearn.solvers.stages import Work, fit_plan
-from ratiolearn.solvers.steps import FlowLayer, NewFlow
-from ratiolearn.unmixing.chain import through
+from ratiolearn.unmixing.assessment.findings import FindingWarning
+from ratiolearn.unmixing.assessment.trust import (
+    LEAST_STABILITY,
+    MOST_DEPENDENCE,
+    measured_dependence,
+)
+from ratiolearn.unmixing.maps.chain import through
+from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.solvers.stages import Work, fit_plan
+from ratiolearn.unmixing.solvers.steps import FlowLayer, NewFlow
 
 use_book_style()
 rng = np.random.default_rng(seed)

@@ -32,7 +32,10 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from ratiolearn import TemporalICA
-from ratiolearn.book.experiments import (
+from ratiolearn.book.experiments import problems
+from ratiolearn.book.glue import glue_figure, glue_numbers
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
+from ratiolearn.book.results import (
     Comparison,
     contest,
     glue_comparisons,
@@ -42,15 +45,12 @@ from ratiolearn.book.experiments import (
     recorded_runs,
     spread,
 )
-from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.datasets import (
     autoregressive_sources,
     random_mixing,
     replaced_autoregressive_sources,
 )
-from ratiolearn.experiments import problems
 from ratiolearn.metrics import mcc
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 
 use_book_style()
 STYLES = {

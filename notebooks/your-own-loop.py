@@ -34,7 +34,7 @@ from torch.utils.data import BatchSampler, DataLoader, RandomSampler, TensorData
 
 from ratiolearn import losses
 from ratiolearn.book.glue import glue_figure, glue_numbers
-from ratiolearn.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
+from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 
 use_book_style()
 tensor = partial(torch.tensor, dtype=torch.float32, device=device)

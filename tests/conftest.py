@@ -8,14 +8,14 @@ settings.load_profile("repeatable")
 
 # These train networks, start processes or open a browser, so `make check` leaves them out.
 SLOW = (
-    "assessment/test_doubtful_data",
+    "unmixing/assessment/test_doubtful_data",
     *(f"book/test_{name}" for name in ("examples", "movable", "mutations", "pages", "runner")),
-    "cleaning/",
+    "recordings/cleaning/",
     *(f"cli/test_{name}" for name in ("clean", "reproduce", "separate")),
     *(f"estimators/test_{name}" for name in ("aux", "linear", "segment", "subspace", "temporal")),
     *(f"estimators/test_{name}" for name in ("auto", "information", "labels", "together")),
-    "experiments/",
-    "report/",
+    "book/experiments/",
+    "recordings/report/",
 )
 
 

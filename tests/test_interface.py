@@ -11,8 +11,8 @@ import pytest
 
 import ratiolearn
 from ratiolearn import datasets, losses, metrics, training
+from ratiolearn.book.experiments.catalogue import EXPERIMENTS
 from ratiolearn.cli import parser
-from ratiolearn.experiments.catalogue import EXPERIMENTS
 
 RELEASED = Path(__file__).parent / "fixtures" / "interface.json"
 API_PAGE = Path(__file__).parents[1] / "book" / "reference" / "api.md"

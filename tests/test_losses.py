@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from torch.nn.functional import cross_entropy
 
 from ratiolearn import losses
-from ratiolearn.contrastive import objectives
+from ratiolearn.ratios import objectives
 
 PAGE = Path(__file__).parents[1] / "book" / "reference" / "losses.md"
 # Each is the name of a function, its module and their settings.

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from ratiolearn import AutoICA, LinearICA, TemporalICA, datasets, progress
+from ratiolearn import AutoICA, LinearICA, TemporalICA, datasets
+from ratiolearn.support import progress
 
 
 class Terminal(io.StringIO):

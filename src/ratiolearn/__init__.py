@@ -4,8 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ratiolearn.assessment.findings import Finding
-    from ratiolearn.cleaning.removal import clean
     from ratiolearn.estimators.auto import AutoICA
     from ratiolearn.estimators.auxiliary import AuxiliaryICA
     from ratiolearn.estimators.information import mutual_information
@@ -14,6 +12,8 @@ if TYPE_CHECKING:
     from ratiolearn.estimators.segment import SegmentICA
     from ratiolearn.estimators.subspace import ContrastiveSubspace
     from ratiolearn.estimators.temporal import TemporalICA
+    from ratiolearn.recordings.cleaning.removal import clean
+    from ratiolearn.unmixing.assessment.findings import Finding
 
 __all__ = [
     "AutoICA",
@@ -33,11 +33,11 @@ _MODULES = {
     "AutoICA": "estimators.auto",
     "AuxiliaryICA": "estimators.auxiliary",
     "ContrastiveSubspace": "estimators.subspace",
-    "Finding": "assessment.findings",
+    "Finding": "unmixing.assessment.findings",
     "LinearICA": "estimators.linear",
     "SegmentICA": "estimators.segment",
     "TemporalICA": "estimators.temporal",
-    "clean": "cleaning.removal",
+    "clean": "recordings.cleaning.removal",
     "load": "estimators.loading",
     "mutual_information": "estimators.information",
 }

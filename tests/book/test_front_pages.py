@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from ratiolearn.book.chapters import Chapter
-from ratiolearn.book.experiments import contest
+from ratiolearn.book.experiments import catalogue
+from ratiolearn.book.experiments.images import METHODS
+from ratiolearn.book.results import contest
+from ratiolearn.book.theory import Verdict
 from ratiolearn.book.verdicts import collect_claims, collect_comparisons
-from ratiolearn.experiments import catalogue
-from ratiolearn.experiments.images import METHODS
-from ratiolearn.theory import Verdict
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "book" / "results"

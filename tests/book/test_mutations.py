@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from ratiolearn.contrastive import objectives
+from ratiolearn.ratios import objectives
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 BINARY, MULTICLASS = "density-ratios", "outliers-in-ica"

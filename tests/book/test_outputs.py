@@ -2,7 +2,7 @@ import pytest
 from nbformat.v4 import new_output
 
 from ratiolearn.book.outputs import differences
-from ratiolearn.theory import Verdict, check_claim
+from ratiolearn.book.theory import Verdict, check_claim
 
 
 def printed(text, stream="stdout"):

@@ -5,9 +5,9 @@ import pytest
 
 from ratiolearn.book.chapters import Chapter, ChapterError
 from ratiolearn.book.comparisons import Comparison, Outcome, comparison_table
+from ratiolearn.book.experiments.catalogue import EXPERIMENTS
+from ratiolearn.book.theory import Verdict, note_claim
 from ratiolearn.book.verdicts import SECTIONS, collect_claims, collect_comparisons, verdict_tables
-from ratiolearn.experiments.catalogue import EXPERIMENTS
-from ratiolearn.theory import Verdict, note_claim
 
 ROOT = Path(__file__).parents[2]
 

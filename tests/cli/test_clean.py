@@ -14,10 +14,10 @@ import soundfile
 from scipy.signal import lfilter
 
 from ratiolearn import LinearICA, clean, load
-from ratiolearn.cleaning import effect
+from ratiolearn.book.experiments import eeg
+from ratiolearn.book.experiments.recordings import epochs as around
 from ratiolearn.datasets.physiology import MOTOR_EEG
-from ratiolearn.experiments import eeg
-from ratiolearn.experiments.recordings import epochs as around
+from ratiolearn.recordings.cleaning import effect
 
 RATE, N = 128, 128 * 40
 NAMES = ["Fp1", "Fp2", "C3", "C4", "O1", "O2"]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from ratiolearn import LinearICA
 from ratiolearn.cli.outputs import claimed
-from ratiolearn.files.clock import Clock
-from ratiolearn.files.writing import write_components
+from ratiolearn.recordings.files.clock import Clock
+from ratiolearn.recordings.files.writing import write_components
 
 X = np.random.default_rng(0).laplace(size=(6000, 2))
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from toy_trials import Toy
 
+from ratiolearn.book.experiments import catalogue
 from ratiolearn.datasets.downloads import Source
-from ratiolearn.experiments import catalogue
 
 
 def test_help_and_the_list_import_nothing_heavy():

@@ -5,12 +5,20 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from ratiolearn import AutoICA, LinearICA, load
-from ratiolearn.assessment.findings import DoubtfulFitWarning
-from ratiolearn.experiments import smooth_problems as problems
-from ratiolearn.experiments.smooth_problems import HOPELESS, Kind, autoregressions, layers, mixture
-from ratiolearn.search import bench
+from ratiolearn.book.experiments import smooth_problems as problems
+from ratiolearn.book.experiments.smooth_problems import (
+    HOPELESS,
+    Kind,
+    autoregressions,
+    layers,
+    mixture,
+)
+from ratiolearn.unmixing.assessment.findings import DoubtfulFitWarning
+from ratiolearn.unmixing.search import bench
 
-pytestmark = pytest.mark.filterwarnings("ignore::ratiolearn.assessment.findings.FindingWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ratiolearn.unmixing.assessment.findings.FindingWarning"
+)
 SMOOTH = Kind(autoregressions(3, 0.97), layers(2), 6_000)
 
 

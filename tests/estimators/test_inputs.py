@@ -17,8 +17,8 @@ from ratiolearn import (
     mutual_information,
 )
 from ratiolearn.metrics import mcc
-from ratiolearn.preparation.samples import Samples
-from ratiolearn.preparation.whitening import gamma_whitening
+from ratiolearn.unmixing.preparation.samples import Samples
+from ratiolearn.unmixing.preparation.whitening import gamma_whitening
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SOURCES = datasets.autoregressive_sources(3000, 3, random_state=0).values

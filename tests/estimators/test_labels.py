@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ratiolearn import AuxiliaryICA, ContrastiveSubspace, SegmentICA, datasets, load
 from ratiolearn.metrics import mcc
-from ratiolearn.preparation.categories import coded, find_categories, with_indicators
+from ratiolearn.unmixing.preparation.categories import coded, find_categories, with_indicators
 
 NUMBERS = np.arange(6000) // 300
 NAMES = np.array([f"task {k:02}" for k in NUMBERS])

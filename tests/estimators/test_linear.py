@@ -12,6 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from ratiolearn import LinearICA
+from ratiolearn.book.experiments import ecg, eeg
+from ratiolearn.book.experiments.linear_problems import FAMILIAR, SPOILERS, linear_mixture
 from ratiolearn.datasets.physiology import (
     EYE_STATE,
     FOETAL_ECG,
@@ -20,8 +22,6 @@ from ratiolearn.datasets.physiology import (
     load_foetal_ecg,
 )
 from ratiolearn.estimators import linear
-from ratiolearn.experiments import ecg, eeg
-from ratiolearn.experiments.linear_problems import FAMILIAR, SPOILERS, linear_mixture
 from ratiolearn.metrics import match_components, mcc
 
 ASSORTED = linear_mixture("10 assorted", "clean", 0)
@@ -213,7 +213,7 @@ def test_gaps_keep_their_rows(share):
 
 
 def test_long_data_is_fitted_on_scattered_pieces(monkeypatch):
-    monkeypatch.setattr("ratiolearn.preparation.timeline.MOST_SAMPLES", 6144)
+    monkeypatch.setattr("ratiolearn.unmixing.preparation.timeline.MOST_SAMPLES", 6144)
     assert ASSORTED.recovery(LinearICA().fit(X)) > 0.99
 
 

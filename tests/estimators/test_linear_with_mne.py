@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ratiolearn import AuxiliaryICA, LinearICA, SegmentICA, TemporalICA, clean
-from ratiolearn.experiments.linear_problems import linear_mixture
+from ratiolearn.book.experiments.linear_problems import linear_mixture
 from ratiolearn.metrics import correlations, mcc
 
 TASK = linear_mixture("5 rhythms and blinks", "clean", 0)
@@ -103,7 +103,7 @@ def test_fewer_components_span_what_mne_keeps_of_two_types_of_channel():
     assert np.linalg.svd(ours.pca_components_[:3] @ theirs.pca_components_[:3].T)[1].min() > 0.99
 
 
-@pytest.mark.filterwarnings("ignore::ratiolearn.assessment.findings.FindingWarning")
+@pytest.mark.filterwarnings("ignore::ratiolearn.unmixing.assessment.findings.FindingWarning")
 def test_the_contrastive_estimators_take_a_raw_with_its_bad_spans_and_joins(raw):
     raw.set_annotations(mne.Annotations([10, 30], [10, 0], ["BAD_movement", "EDGE boundary"]))
     ica = TemporalICA(n_layers=1, max_steps=20).fit(raw)
@@ -113,7 +113,7 @@ def test_the_contrastive_estimators_take_a_raw_with_its_bad_spans_and_joins(raw)
     assert ica.outlier_score(raw).shape == (raw.n_times,)
 
 
-@pytest.mark.filterwarnings("ignore::ratiolearn.assessment.findings.FindingWarning")
+@pytest.mark.filterwarnings("ignore::ratiolearn.unmixing.assessment.findings.FindingWarning")
 @pytest.mark.parametrize("kind", [SegmentICA, AuxiliaryICA])
 def test_a_value_for_an_epoch_stands_for_each_of_its_samples(raw, kind):
     epochs, y = mne.make_fixed_length_epochs(raw, 2.0, verbose="error"), np.arange(20) % 5

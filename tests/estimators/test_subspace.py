@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
 
 from ratiolearn import ContrastiveSubspace
-from ratiolearn.contrastive.view_critics import BilinearCritic
 from ratiolearn.datasets import random_mixing, subspace_sources
+from ratiolearn.ratios.view_critics import BilinearCritic
 from ratiolearn.training import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import butter, lfilter, sosfilt
 
-from ratiolearn.files.electrodes import standard_position
-from ratiolearn.files.recording import Recording
+from ratiolearn.recordings.files.electrodes import standard_position
+from ratiolearn.recordings.files.recording import Recording
 
 NAMES = "Fp1 Fp2 F7 F3 Fz F4 F8 T7 C3 Cz C4 T8 P7 P3 Pz P4 P8 O1 O2".split()  # noqa: SIM905
 PLACES = np.array([standard_position(name) for name in NAMES])

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ratiolearn.experiments.trial import Problem, Trial
-from ratiolearn.training.devices import DeviceError
+from ratiolearn.book.experiments.trial import Problem, Trial
+from ratiolearn.ratios.training.devices import DeviceError
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The tools that execute, check and render the book. They need the `book` extra.
+"""What only the book needs: exact oracles, the experiments, and the tools that run the chapters.
 
-Nothing else in the package imports them, so the rest runs where Jupyter is not installed.
+The tools need the `book` extra. `ratiolearn reproduce` takes only `experiments`, which does not.
 """

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from ratiolearn.theory.claims import Verdict
+from ratiolearn.book.theory.claims import Verdict
 
 Origin = Literal["stated", "inferred", "ours"]
 

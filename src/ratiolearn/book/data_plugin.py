@@ -5,9 +5,9 @@ from typing import Any
 
 import pytest
 
+from ratiolearn.book.experiments import catalogue
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.physiology import TRACK_FILES
-from ratiolearn.experiments import catalogue
 
 
 def pytest_addoption(parser: Any) -> None:

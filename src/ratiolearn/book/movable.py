@@ -40,7 +40,7 @@ from myst_nb import glue
 from numpy.typing import ArrayLike, NDArray
 
 from ratiolearn.book.glue import glue_figure
-from ratiolearn.plots import TEXT_WIDTH
+from ratiolearn.book.plots import TEXT_WIDTH
 
 
 @dataclass(frozen=True)

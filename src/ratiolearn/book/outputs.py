@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from nbformat import NotebookNode
 
-from ratiolearn.theory.claims import METADATA_KEY, Claim
+from ratiolearn.book.theory.claims import METADATA_KEY, Claim
 
 RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-9

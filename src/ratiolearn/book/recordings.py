@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratiolearn.experiments.recordings import METHODS
-from ratiolearn.plots import COLOURS
+from ratiolearn.book.experiments.recordings import METHODS
+from ratiolearn.book.plots import COLOURS
 
 
 def colour(method: str) -> str:

@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from ratiolearn.book.chapters import CHAPTER_PAGES, ChapterError, find_chapters
 from ratiolearn.book.comparisons import Outcome, Row, rows_in
 from ratiolearn.book.outputs import claims_in, texts_in
-from ratiolearn.theory.claims import Claim, Verdict
+from ratiolearn.book.theory.claims import Claim, Verdict
 
 PAGE = "book/verdicts"
 # The page's sections and their titles, beginning with what a reader of the papers least expects.

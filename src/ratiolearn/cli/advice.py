@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from ratiolearn.artefacts import KINDS, Suggestion
-from ratiolearn.cleaning.choice import listing
 from ratiolearn.cli.arguments import CLEANED_FORMATS
-from ratiolearn.files.mne_writing import is_epochs
-from ratiolearn.files.recording import ReadOptions, Recording
-from ratiolearn.files.writing import kind_of
+from ratiolearn.recordings.artefacts import KINDS, Suggestion
+from ratiolearn.recordings.cleaning.choice import listing
+from ratiolearn.recordings.files.mne_writing import is_epochs
+from ratiolearn.recordings.files.recording import ReadOptions, Recording
+from ratiolearn.recordings.files.writing import kind_of
 
 
 def marks_of(suggestions: Sequence[Suggestion]) -> dict[str, list[int]]:

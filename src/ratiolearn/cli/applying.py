@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ratiolearn import load
 from ratiolearn.cli.arguments import read_options
-from ratiolearn.files import selection
-from ratiolearn.files.clock import Clock, read_clock
-from ratiolearn.files.reading import read_recording
-from ratiolearn.files.recording import Recording, plain_name
+from ratiolearn.recordings.files import selection
+from ratiolearn.recordings.files.clock import Clock, read_clock
+from ratiolearn.recordings.files.reading import read_recording
+from ratiolearn.recordings.files.recording import Recording, plain_name
 
 UNNAMED = re.compile(r"column \d+")
 

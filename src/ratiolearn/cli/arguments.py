@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ratiolearn.files.recording import ReadOptions
+    from ratiolearn.recordings.files.recording import ReadOptions
 
 OUTPUT_FORMATS = "csv", "npy", "wav", "edf", "fif"
 TABLE_FORMATS = "csv", "tsv", "txt", "dat", "xlsx", "parquet"
@@ -123,7 +123,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(options: argparse.Namespace) -> "ReadOptions":
-    from ratiolearn.files.recording import ReadOptions
+    from ratiolearn.recordings.files.recording import ReadOptions
 
     names = {each.name for each in fields(ReadOptions)}
     return ReadOptions(**{name: value for name, value in vars(options).items() if name in names})

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ratiolearn.files import selection
-from ratiolearn.files.recording import Recording
+from ratiolearn.recordings.files import selection
+from ratiolearn.recordings.files.recording import Recording
 
 FEWEST_SAMPLES = 9
 # More whole numbers than this are a measurement, even if they change as seldom as labels do.

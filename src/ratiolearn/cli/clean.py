@@ -6,7 +6,7 @@ from argparse import ArgumentTypeError
 
 from ratiolearn.cli.arguments import CLEANED_FORMATS, add_model_arguments, check_ending, rate
 from ratiolearn.cli.outputs import claimed
-from ratiolearn.limits import MOST_CHANNELS
+from ratiolearn.support.limits import MOST_CHANNELS
 
 SUMMARY = "Write a recording without some of its components."
 EXAMPLES = """examples:

@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ratiolearn.cleaning import effect
-from ratiolearn.cleaning.choice import components_to_remove, listing
-from ratiolearn.cleaning.removal import MAX_INVERSE_ERROR, Removal, check_can_clean, remove
 from ratiolearn.cli.applying import Matched, match, open_model
 from ratiolearn.cli.arguments import read_options
-from ratiolearn.files import selection, writing
-from ratiolearn.files.cleaned import write_cleaned
-from ratiolearn.storage import replacing
+from ratiolearn.recordings.cleaning import effect
+from ratiolearn.recordings.cleaning.choice import components_to_remove, listing
+from ratiolearn.recordings.cleaning.removal import (
+    MAX_INVERSE_ERROR,
+    Removal,
+    check_can_clean,
+    remove,
+)
+from ratiolearn.recordings.files import selection, writing
+from ratiolearn.recordings.files.cleaned import write_cleaned
+from ratiolearn.support.storage import replacing
 
 
 def clean_file(options: argparse.Namespace) -> None:

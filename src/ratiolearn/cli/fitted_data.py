@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from ratiolearn.assessment.findings import Finding
 from ratiolearn.cli.choosing import FittedData
-from ratiolearn.files import selection
-from ratiolearn.files.recording import Recording
-from ratiolearn.preparation.drift import USUAL_HERTZ, Highpass, drift_share
-from ratiolearn.preparation.samples import CHANNEL_TYPES
+from ratiolearn.recordings.files import selection
+from ratiolearn.recordings.files.recording import Recording
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.preparation.drift import USUAL_HERTZ, Highpass, drift_share
+from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES
 
 # The shares of drift that are worth a warning. In a table, slow signals may well be the point.
 DRIFT_IN_BIOSIGNALS, DRIFT_IN_TABLES = 1 / 3, 2 / 3

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ratiolearn.cli.arguments import read_options
 from ratiolearn.cli.choosing import choose_columns, choose_data
-from ratiolearn.files import selection
-from ratiolearn.files.clock import Clock, common_rate, read_clock
-from ratiolearn.files.reading import read_recordings
-from ratiolearn.files.recording import Recording
+from ratiolearn.recordings.files import selection
+from ratiolearn.recordings.files.clock import Clock, common_rate, read_clock
+from ratiolearn.recordings.files.reading import read_recordings
+from ratiolearn.recordings.files.recording import Recording
 
 MOST_LISTED = 5
 

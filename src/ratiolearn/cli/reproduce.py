@@ -6,11 +6,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ratiolearn.book.experiments import catalogue
 from ratiolearn.cli.arguments import count
-from ratiolearn.experiments import catalogue
 
 if TYPE_CHECKING:
-    from ratiolearn.experiments.trial import Plan
+    from ratiolearn.book.experiments.trial import Plan
 
 SUMMARY = "Run an experiment of the papers, and record each run."
 EXAMPLES = """examples:
@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
     if options.only:
         plan = [run for run in plan if run[0].uses_gpu == (options.only == "gpu")]
 
-    from ratiolearn.experiments.sweep import outstanding, recorded, sweep
+    from ratiolearn.book.experiments.sweep import outstanding, recorded, sweep
 
     if options.dry_run or not options.quiet:
         print(_forecast(plan, outstanding(plan, options.out, options.retry_failed)), flush=True)

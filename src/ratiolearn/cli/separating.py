@@ -11,18 +11,18 @@ from typing import Any
 import pandas as pd
 
 from ratiolearn import AutoICA, LinearICA
-from ratiolearn.artefacts import suggest
-from ratiolearn.assessment.findings import Finding, worded
 from ratiolearn.cli.advice import clean_commands, marks_of, next_steps
 from ratiolearn.cli.arguments import REMEDIES_IN_FLAGS, read_options
 from ratiolearn.cli.choosing import choose_data
 from ratiolearn.cli.fitted_data import drift, highpassed, with_channel_types
-from ratiolearn.files import selection, writing
-from ratiolearn.files.clock import common_rate, read_clock
-from ratiolearn.files.reading import read_recordings
-from ratiolearn.report.page import Statement, Unmixed, render
-from ratiolearn.separation import Separation, searched, separate
-from ratiolearn.storage import replacing
+from ratiolearn.recordings.artefacts import suggest
+from ratiolearn.recordings.files import selection, writing
+from ratiolearn.recordings.files.clock import common_rate, read_clock
+from ratiolearn.recordings.files.reading import read_recordings
+from ratiolearn.recordings.report.page import Statement, Unmixed, render
+from ratiolearn.recordings.separation import Separation, searched, separate
+from ratiolearn.support.storage import replacing
+from ratiolearn.unmixing.assessment.findings import Finding, worded
 
 AUTO_LAYERS = 3
 LEVELS_IN_ORDER = "bad", "good", "note", "warning"

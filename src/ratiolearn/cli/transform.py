@@ -4,7 +4,7 @@ import argparse
 
 from ratiolearn.cli.arguments import OUTPUT_FORMATS, add_model_arguments, check_ending
 from ratiolearn.cli.outputs import claimed
-from ratiolearn.storage import replacing
+from ratiolearn.support.storage import replacing
 
 SUMMARY = "Apply a saved model to another recording."
 EXAMPLES = """examples:
@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> None:
     check_ending(options.out, OUTPUT_FORMATS)
     with claimed([options.out], [options.model, options.file], options.force):
         from ratiolearn.cli.applying import components_of, match, open_model
-        from ratiolearn.files.writing import write_components
+        from ratiolearn.recordings.files.writing import write_components
 
         estimator = open_model(options)
         matched = match(estimator, options)

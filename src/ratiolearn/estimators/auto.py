@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ratiolearn.assessment.findings import Finding, FindingWarning
 from ratiolearn.estimators.linear import LinearICA
 from ratiolearn.estimators.planned import PlannedICA, bench_for, fitted_state, relative_error
 from ratiolearn.estimators.predictive import PredictiveEstimator
-from ratiolearn.preparation.samples import Samples
-from ratiolearn.progress import progress_bar
-from ratiolearn.search.bench import Bench, Candidate
-from ratiolearn.search.outcome import findings_of, search
-from ratiolearn.unmixing.chain import Stages
-from ratiolearn.unmixing.linear import LinearUnmixing
+from ratiolearn.support.progress import progress_bar
+from ratiolearn.unmixing.assessment.findings import Finding, FindingWarning
+from ratiolearn.unmixing.maps.chain import Stages
+from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.preparation.samples import Samples
+from ratiolearn.unmixing.search.bench import Bench, Candidate
+from ratiolearn.unmixing.search.outcome import findings_of, search
 
 FROM_THE_WINNER = (
     "unmixing_",
@@ -151,7 +151,7 @@ class AutoICA(PredictiveEstimator):
         if not isinstance(budget, Real) or not budget > 0:
             raise ValueError(f"max_time must be a positive number of seconds, not {budget!r}.")
         if self.device not in ("auto", "cpu"):
-            from ratiolearn.training.devices import resolve_device
+            from ratiolearn.ratios.training.devices import resolve_device
 
             resolve_device(self.device)
         self.n_pairs_ = int(samples.follows.sum())

@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 from torch import nn
 
-from ratiolearn.contrastive.critics import CriticName, check_critic
-from ratiolearn.contrastive.objectives import ObjectiveName
-from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.paired import PairedEstimator
-from ratiolearn.preparation.samples import count_or
-from ratiolearn.solvers.contrastive.presets import Preset, Sizes, auxiliary_presets
-from ratiolearn.solvers.contrastive.specification import Architecture, EncoderShape
-from ratiolearn.training.engines import EngineName
-from ratiolearn.training.recipe import Recipe
+from ratiolearn.ratios.critics import CriticName, check_critic
+from ratiolearn.ratios.objectives import ObjectiveName
+from ratiolearn.ratios.pairs import Pairs
+from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.unmixing.preparation.samples import count_or
+from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, auxiliary_presets
+from ratiolearn.unmixing.solvers.contrastive.specification import Architecture, EncoderShape
 
 # How many linear read-outs of h_u each component's ψ_i takes.
 N_CONTEXTS = {"elementwise": 1, "full": 3}

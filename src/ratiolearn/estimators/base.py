@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ratiolearn.model_files.estimators import save_estimator
-from ratiolearn.preparation.mne_objects import as_tables
-from ratiolearn.preparation.samples import is_several
-from ratiolearn.preparation.whitening import Array
+from ratiolearn.estimators.model_files.estimators import save_estimator
+from ratiolearn.unmixing.preparation.mne_objects import as_tables
+from ratiolearn.unmixing.preparation.samples import is_several
+from ratiolearn.unmixing.preparation.whitening import Array
 
 
 class _OneRecording(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

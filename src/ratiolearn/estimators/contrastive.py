@@ -9,18 +9,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ratiolearn.assessment import agreement, contrast
-from ratiolearn.assessment.chance import against_chance
-from ratiolearn.assessment.channels import channel_findings, lost_rank
-from ratiolearn.assessment.conditional import judge_given
-from ratiolearn.assessment.findings import Finding, warn_of
-from ratiolearn.assessment.trust import Trust
-from ratiolearn.contrastive.objectives import Objective, ObjectiveName
-from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.base import Estimator
 from ratiolearn.metrics import trimmed
-from ratiolearn.preparation.mne_objects import as_tables, for_each_sample, is_mne
-from ratiolearn.preparation.samples import (
+from ratiolearn.ratios.objectives import Objective, ObjectiveName
+from ratiolearn.ratios.pairs import Pairs
+from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.training import Recipe
+from ratiolearn.unmixing.assessment import agreement, contrast
+from ratiolearn.unmixing.assessment.chance import against_chance
+from ratiolearn.unmixing.assessment.channels import channel_findings, lost_rank
+from ratiolearn.unmixing.assessment.conditional import judge_given
+from ratiolearn.unmixing.assessment.findings import Finding, warn_of
+from ratiolearn.unmixing.assessment.trust import Trust
+from ratiolearn.unmixing.maps.network import NetworkUnmixing, encode, fit_readout
+from ratiolearn.unmixing.preparation.mne_objects import as_tables, for_each_sample, is_mne
+from ratiolearn.unmixing.preparation.samples import (
     Samples,
     check_count,
     check_more_samples_than_channels,
@@ -29,14 +32,20 @@ from ratiolearn.preparation.samples import (
     is_several,
     read_samples,
 )
-from ratiolearn.preparation.tables import whitened_table
-from ratiolearn.preparation.whitening import Array, Whitening, gamma_whitening, subsample_rows
-from ratiolearn.solvers.contrastive.presets import Preset, Sizes
-from ratiolearn.solvers.contrastive.solver import Observer, Problem, Solution, solve
-from ratiolearn.solvers.contrastive.specification import Architecture, EncoderShape, Specification
-from ratiolearn.training import Recipe
-from ratiolearn.training.engines import EngineName
-from ratiolearn.unmixing.network import NetworkUnmixing, encode, fit_readout
+from ratiolearn.unmixing.preparation.tables import whitened_table
+from ratiolearn.unmixing.preparation.whitening import (
+    Array,
+    Whitening,
+    gamma_whitening,
+    subsample_rows,
+)
+from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes
+from ratiolearn.unmixing.solvers.contrastive.solver import Observer, Problem, Solution, solve
+from ratiolearn.unmixing.solvers.contrastive.specification import (
+    Architecture,
+    EncoderShape,
+    Specification,
+)
 
 FEWEST_PAIRS = 8
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ratiolearn.preparation.whitening import RANK_TOLERANCE, Array
+from ratiolearn.unmixing.preparation.whitening import RANK_TOLERANCE, Array
 
 # At a correlation of 1 the log ratio is infinite.
 LARGEST_CORRELATION = 1 - 1e-7

@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 from torch import Tensor
 
-from ratiolearn.contrastive.gated_encoder import GatedEncoder
-from ratiolearn.contrastive.models import RatioModel
-from ratiolearn.contrastive.objectives import Objective
-from ratiolearn.contrastive.pairs import Pairs, Rows
-from ratiolearn.contrastive.view_critics import BilinearCritic
 from ratiolearn.estimators.copula import GaussianCritic, normal_scores
-from ratiolearn.preparation.samples import check_count, plain
-from ratiolearn.preparation.whitening import Array, gamma_whitening
+from ratiolearn.ratios.gated_encoder import GatedEncoder
+from ratiolearn.ratios.models import RatioModel
+from ratiolearn.ratios.objectives import Objective
+from ratiolearn.ratios.pairs import Pairs, Rows
+from ratiolearn.ratios.training.trainer import Run, train
+from ratiolearn.ratios.view_critics import BilinearCritic
 from ratiolearn.training import Recipe
-from ratiolearn.training.trainer import Run, train
+from ratiolearn.unmixing.preparation.samples import check_count, plain
+from ratiolearn.unmixing.preparation.whitening import Array, gamma_whitening
 
 FEWEST_SAMPLES = 100
 N_FOLDS = 4

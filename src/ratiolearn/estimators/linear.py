@@ -7,21 +7,21 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ratiolearn.assessment import prediction
-from ratiolearn.assessment.channels import channel_findings, lost_rank
-from ratiolearn.assessment.findings import Finding
-from ratiolearn.assessment.halves import compare_halves
-from ratiolearn.assessment.recordings import disagreeing_recordings
-from ratiolearn.assessment.trust import judge_linear_outputs
 from ratiolearn.estimators.predictive import PredictiveEstimator
-from ratiolearn.preparation.samples import Samples, check_count
-from ratiolearn.preparation.timeline import Prepared, prepare
-from ratiolearn.preparation.whitening import Array, Whitening
-from ratiolearn.progress import progress_bar
-from ratiolearn.solvers.linear.descent import Stopping
-from ratiolearn.solvers.linear.solver import Solution, solve
-from ratiolearn.unmixing.linear import LinearUnmixing, standardised
-from ratiolearn.unmixing.mne_export import as_mne_ica
+from ratiolearn.support.progress import progress_bar
+from ratiolearn.unmixing.assessment import prediction
+from ratiolearn.unmixing.assessment.channels import channel_findings, lost_rank
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.assessment.halves import compare_halves
+from ratiolearn.unmixing.assessment.recordings import disagreeing_recordings
+from ratiolearn.unmixing.assessment.trust import judge_linear_outputs
+from ratiolearn.unmixing.maps.linear import LinearUnmixing, standardised
+from ratiolearn.unmixing.maps.mne_export import as_mne_ica
+from ratiolearn.unmixing.preparation.samples import Samples, check_count
+from ratiolearn.unmixing.preparation.timeline import Prepared, prepare
+from ratiolearn.unmixing.preparation.whitening import Array, Whitening
+from ratiolearn.unmixing.solvers.linear.descent import Stopping
+from ratiolearn.unmixing.solvers.linear.solver import Solution, solve
 
 MOST_CHECKED_UNASKED = 20
 # Clean signals with heavy tails lose a smaller share of their samples than this.

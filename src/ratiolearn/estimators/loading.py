@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from ratiolearn.model_files.estimators import load_estimator
+from ratiolearn.estimators.model_files.estimators import load_estimator
 
 if TYPE_CHECKING:
     from torch import nn

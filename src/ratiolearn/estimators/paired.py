@@ -6,18 +6,23 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from torch import Tensor
 
-from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
 from ratiolearn.estimators.contrastive import ContrastiveEstimator
-from ratiolearn.preparation.categories import (
+from ratiolearn.ratios.pairs import Pairs, aligned_pairs
+from ratiolearn.unmixing.preparation.categories import (
     Categories,
     coded,
     context_whitening,
     find_categories,
     with_indicators,
 )
-from ratiolearn.preparation.samples import Samples, is_several, numeric_columns, recordings_in
-from ratiolearn.preparation.tables import whitened_table
-from ratiolearn.preparation.whitening import Whitening
+from ratiolearn.unmixing.preparation.samples import (
+    Samples,
+    is_several,
+    numeric_columns,
+    recordings_in,
+)
+from ratiolearn.unmixing.preparation.tables import whitened_table
+from ratiolearn.unmixing.preparation.whitening import Whitening
 
 
 class PairedEstimator(ContrastiveEstimator):

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from ratiolearn.assessment import prediction
-from ratiolearn.assessment.dynamics import ORDER
-from ratiolearn.assessment.findings import Finding
-from ratiolearn.assessment.trust import judge_trust
 from ratiolearn.estimators.predictive import PredictiveEstimator
-from ratiolearn.preparation.samples import Samples
-from ratiolearn.preparation.standard import standard_channels
-from ratiolearn.preparation.whitening import Array, Whitening
-from ratiolearn.search.bench import Bench, Candidate
-from ratiolearn.solvers.steps import Plan, depth
-from ratiolearn.unmixing.chain import Chain, through
-from ratiolearn.unmixing.linear import LinearUnmixing
-from ratiolearn.unmixing.order import order_and_signs
+from ratiolearn.unmixing.assessment import prediction
+from ratiolearn.unmixing.assessment.dynamics import ORDER
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.assessment.trust import judge_trust
+from ratiolearn.unmixing.maps.chain import Chain, through
+from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.maps.order import order_and_signs
+from ratiolearn.unmixing.preparation.samples import Samples
+from ratiolearn.unmixing.preparation.standard import standard_channels
+from ratiolearn.unmixing.preparation.whitening import Array, Whitening
+from ratiolearn.unmixing.search.bench import Bench, Candidate
+from ratiolearn.unmixing.solvers.steps import Plan, depth
 
 
 class PlannedICA(PredictiveEstimator):
@@ -74,7 +74,7 @@ def fitted_state(candidate: Candidate, bench: Bench, entrance: LinearUnmixing) -
 
     decoder = None
     if merit.likelihood is None:
-        from ratiolearn.solvers.decoder import fit_decoder
+        from ratiolearn.unmixing.solvers.decoder import fit_decoder
 
         rows = is_sound & ~is_held_out
         decoder = fit_decoder(components[rows], channels[rows], bench.rng)

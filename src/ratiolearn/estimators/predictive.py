@@ -6,14 +6,20 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from ratiolearn.assessment import prediction
-from ratiolearn.assessment.findings import Finding, warn_of
 from ratiolearn.estimators.base import Estimator
-from ratiolearn.preparation.mne_objects import as_tables, is_mne
-from ratiolearn.preparation.samples import Samples, check_shapes, is_several, plain, read_samples
-from ratiolearn.preparation.timeline import with_past
-from ratiolearn.preparation.whitening import Array
-from ratiolearn.threads import blas_threads_for
+from ratiolearn.support.threads import blas_threads_for
+from ratiolearn.unmixing.assessment import prediction
+from ratiolearn.unmixing.assessment.findings import Finding, warn_of
+from ratiolearn.unmixing.preparation.mne_objects import as_tables, is_mne
+from ratiolearn.unmixing.preparation.samples import (
+    Samples,
+    check_shapes,
+    is_several,
+    plain,
+    read_samples,
+)
+from ratiolearn.unmixing.preparation.timeline import with_past
+from ratiolearn.unmixing.preparation.whitening import Array
 
 
 class PredictiveEstimator(Estimator):

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 from torch import Tensor, nn
 
-from ratiolearn.assessment.findings import Finding
-from ratiolearn.assessment.segments import score_of_new_segments, varying_means
-from ratiolearn.contrastive.objectives import ObjectiveName
-from ratiolearn.contrastive.pairs import Pairs, aligned_pairs
 from ratiolearn.estimators.contrastive import ContrastiveEstimator
-from ratiolearn.preparation.samples import Samples, check_count
-from ratiolearn.preparation.tables import whitened_table
-from ratiolearn.preparation.whitening import subsample_rows
-from ratiolearn.solvers.contrastive.presets import Preset, Sizes, segment_presets
-from ratiolearn.solvers.contrastive.specification import Architecture
-from ratiolearn.training.engines import EngineName
-from ratiolearn.training.recipe import Recipe
+from ratiolearn.ratios.objectives import ObjectiveName
+from ratiolearn.ratios.pairs import Pairs, aligned_pairs
+from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.assessment.segments import score_of_new_segments, varying_means
+from ratiolearn.unmixing.preparation.samples import Samples, check_count
+from ratiolearn.unmixing.preparation.tables import whitened_table
+from ratiolearn.unmixing.preparation.whitening import subsample_rows
+from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, segment_presets
+from ratiolearn.unmixing.solvers.contrastive.specification import Architecture
 
 
 class SegmentICA(ContrastiveEstimator):

@@ -8,14 +8,17 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from ratiolearn.assessment.findings import Finding
-from ratiolearn.contrastive.models import Model, RatioModel
-from ratiolearn.contrastive.objectives import ObjectiveName
-from ratiolearn.contrastive.pairs import Pairs
 from ratiolearn.estimators.paired import PairedEstimator
-from ratiolearn.preparation.categories import coded, with_indicators
-from ratiolearn.preparation.images import ImageShape, flat_rows, image_shape, pixel_scaling
-from ratiolearn.preparation.samples import (
+from ratiolearn.ratios.models import Model, RatioModel
+from ratiolearn.ratios.objectives import ObjectiveName
+from ratiolearn.ratios.pairs import Pairs
+from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.maps.network import NetworkUnmixing, fit_readout
+from ratiolearn.unmixing.preparation.categories import coded, with_indicators
+from ratiolearn.unmixing.preparation.images import ImageShape, flat_rows, image_shape, pixel_scaling
+from ratiolearn.unmixing.preparation.samples import (
     Samples,
     check_count,
     count_or,
@@ -24,13 +27,10 @@ from ratiolearn.preparation.samples import (
     plain,
     present_rows,
 )
-from ratiolearn.preparation.whitening import Array, Whitening
-from ratiolearn.solvers.contrastive.presets import Preset, Sizes, view_presets, view_width
-from ratiolearn.solvers.contrastive.solver import Problem, Solution
-from ratiolearn.solvers.contrastive.specification import Architecture, EncoderShape
-from ratiolearn.training.engines import EngineName
-from ratiolearn.training.recipe import Recipe
-from ratiolearn.unmixing.network import NetworkUnmixing, fit_readout
+from ratiolearn.unmixing.preparation.whitening import Array, Whitening
+from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, view_presets, view_width
+from ratiolearn.unmixing.solvers.contrastive.solver import Problem, Solution
+from ratiolearn.unmixing.solvers.contrastive.specification import Architecture, EncoderShape
 
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
 

@@ -7,25 +7,25 @@ from typing import Any, Literal
 import numpy as np
 from torch import Tensor, nn
 
-from ratiolearn.assessment.chance import saturation
-from ratiolearn.assessment.findings import Finding
-from ratiolearn.assessment.recordings import disagreeing_recordings
-from ratiolearn.assessment.trust import Trust, judge_by_linear_rivals
-from ratiolearn.contrastive.critics import CriticName, check_critic
-from ratiolearn.contrastive.objectives import ObjectiveName
-from ratiolearn.contrastive.pairs import Pairs, lagged_pairs
 from ratiolearn.estimators.contrastive import ContrastiveEstimator
-from ratiolearn.preparation.excerpt import excerpt_of
-from ratiolearn.preparation.samples import Samples, check_count
-from ratiolearn.preparation.timeline import Timeline
-from ratiolearn.preparation.whitening import Array
-from ratiolearn.solvers.contrastive.bursts import comes_in_bursts
-from ratiolearn.solvers.contrastive.presets import Preset, Sizes, temporal_presets
-from ratiolearn.solvers.contrastive.solver import Problem
-from ratiolearn.solvers.contrastive.specification import Architecture
-from ratiolearn.training.engines import EngineName
-from ratiolearn.training.recipe import Recipe
-from ratiolearn.unmixing.network import encode
+from ratiolearn.ratios.critics import CriticName, check_critic
+from ratiolearn.ratios.objectives import ObjectiveName
+from ratiolearn.ratios.pairs import Pairs, lagged_pairs
+from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.unmixing.assessment.chance import saturation
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.assessment.recordings import disagreeing_recordings
+from ratiolearn.unmixing.assessment.trust import Trust, judge_by_linear_rivals
+from ratiolearn.unmixing.maps.network import encode
+from ratiolearn.unmixing.preparation.excerpt import excerpt_of
+from ratiolearn.unmixing.preparation.samples import Samples, check_count
+from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.whitening import Array
+from ratiolearn.unmixing.solvers.contrastive.bursts import comes_in_bursts
+from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, temporal_presets
+from ratiolearn.unmixing.solvers.contrastive.solver import Problem
+from ratiolearn.unmixing.solvers.contrastive.specification import Architecture
 
 
 class TemporalICA(ContrastiveEstimator):

@@ -1,7 +1,7 @@
 """The objectives of the package, for use in your own PyTorch training loop.
 
 Each takes a critic's logits and returns a scalar to minimise. The arithmetic is that of
-`ratiolearn.contrastive.objectives`, with which the estimators train. This package adds checks of
+`ratiolearn.ratios.objectives`, with which the estimators train. This package adds checks of
 the input, support for half precision, and modules.
 """
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from ratiolearn.contrastive import objectives
 from ratiolearn.losses.inputs import checked_labels, checked_logits, checked_pairs, checked_square
+from ratiolearn.ratios import objectives
 
 
 def logistic(positive: Tensor, negative: Tensor) -> Tensor:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ratiolearn.contrastive.objectives import check_gamma
 from ratiolearn.losses import functions
 from ratiolearn.losses.inputs import checked_square
+from ratiolearn.ratios.objectives import check_gamma
 
 
 class LogisticLoss(nn.Module):

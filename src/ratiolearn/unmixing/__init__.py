@@ -1,1 +1,1 @@
-"""What a solver gives: a map from samples to components."""
+"""From samples to components: prepare the data, solve, judge each fit, and choose among them."""

@@ -1,0 +1,122 @@
+"""The identifiable variational autoencoder (Khemakhem et al. 2020), the baseline of S G.1."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor, nn
+
+from ratiolearn.ratios.training.engines import seed_device
+from ratiolearn.training import DivergenceError, Recipe
+from ratiolearn.unmixing.preparation.samples import check_count
+from ratiolearn.unmixing.preparation.tables import whitened_table
+from ratiolearn.unmixing.preparation.whitening import gamma_whitening
+
+
+class IdentifiableVAE(TransformerMixin, BaseEstimator):
+    """A VAE whose prior gives each latent its own variance in each segment.
+
+    `transform` returns the signed posterior means. As in S G.1 the networks have ReLU layers four
+    times as wide as the data, and the data is whitened as it is for `SegmentICA`. It trains on the
+    CPU, by Adam with a warm-up and a decay.
+
+    Parameters
+    ----------
+    n_layers : int
+        Depth of the encoder and of the decoder.
+    noise : float
+        The decoder's standard deviation, in whitened units.
+    decay : bool
+        False keeps the learning rate constant, as S G.1 does.
+    max_steps, learning_rate, random_state
+    """
+
+    def __init__(
+        self,
+        *,
+        n_layers: int = 3,
+        noise: float = 0.1,
+        max_steps: int = 20_000,
+        learning_rate: float = 2e-2,
+        decay: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_layers = n_layers
+        self.noise = noise
+        self.max_steps = max_steps
+        self.learning_rate = learning_rate
+        self.decay = decay
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to (n_samples, n_channels) data and each sample's segment label."""
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        if not self.noise > 0:
+            raise ValueError(f"noise must be positive, not {self.noise!r}.")
+        segments, labels = np.unique(y, return_inverse=True)
+        self.whitening_ = gamma_whitening(X)
+        x, u = whitened_table(X, self.whitening_), torch.as_tensor(labels)
+        recipe = Recipe(check_count(self.max_steps, "max_steps"), learning_rate=self.learning_rate)
+        if not self.decay:
+            recipe = replace(recipe, warmup_steps=0, decay_fraction=0.0)
+        with torch.random.fork_rng([]), torch.enable_grad():
+            seed_device(x.device, int(np.random.default_rng(self.random_state).integers(2**63)))
+            model = _Networks(x.shape[1], len(segments), check_count(self.n_layers, "n_layers"))
+            optimiser = torch.optim.Adam(model.float().parameters(), fused=True)
+            losses = []
+            for rate in recipe.learning_rates(0, recipe.n_steps):
+                optimiser.param_groups[0]["lr"] = float(rate)
+                rows = torch.randint(len(x), (recipe.batch_size,))
+                loss = model.negative_elbo(x[rows], u[rows], self.noise)
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                losses.append(loss.item())
+                if not math.isfinite(losses[-1]):
+                    raise DivergenceError(f"Training diverged at step {len(losses)}.")
+        self.model_, self.loss_curve_ = model, np.array(losses)
+        return self
+
+    @torch.no_grad()
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        x = whitened_table(validate_data(self, X, reset=False), self.whitening_)
+        return self.model_.encoder(x).chunk(2, dim=1)[0].double().numpy()
+
+
+class _Networks(nn.Module):
+    """The posterior multiplies a Gaussian that depends on x alone by the segment's prior.
+
+    That is the form of the exact posterior when the decoder is linear, and it lets `transform`
+    work without labels.
+    """
+
+    def __init__(self, d: int, n_segments: int, n_layers: int) -> None:
+        super().__init__()
+        self.encoder, self.decoder = _mlp(d, 2 * d, n_layers), _mlp(d, d, n_layers)
+        self.prior_log_precision = nn.Parameter(torch.zeros(n_segments, d))
+
+    def negative_elbo(self, x: Tensor, u: Tensor, noise: float) -> Tensor:
+        estimate, log_sharpness = self.encoder(x).chunk(2, dim=1)
+        # Bounded, since an outlier could overflow it; centred where a unit decoder would put it.
+        evidence = 8 * torch.tanh(log_sharpness / 8) - 2 * math.log(noise)
+        prior = self.prior_log_precision[u]
+        log_precision = torch.logaddexp(evidence, prior)
+        mean = estimate * (evidence - log_precision).exp()
+        latent = mean + torch.randn_like(mean) * (-log_precision / 2).exp()
+        misfit = ((self.decoder(latent) - x) / noise).square()
+        shrinkage = prior - log_precision
+        divergence = shrinkage.exp() + prior.exp() * mean.square() - 1 - shrinkage
+        return (misfit + divergence).sum(1).mean() / 2
+
+
+def _mlp(n_inputs: int, n_outputs: int, n_layers: int) -> nn.Sequential:
+    sizes = [n_inputs, *[4 * n_inputs] * (n_layers - 1), n_outputs]
+    layers = [(nn.Linear(*pair), nn.ReLU()) for pair in itertools.pairwise(sizes)]
+    return nn.Sequential(*list(itertools.chain(*layers))[:-1])

@@ -1,0 +1,89 @@
+"""A trial is one setting of an experiment. A run is a trial with a seed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from ratiolearn.datasets.downloads import Source
+from ratiolearn.estimators.contrastive import ContrastiveEstimator, fit_together
+from ratiolearn.ratios.models import Model
+from ratiolearn.training import DivergenceError
+
+Profile = Literal["quick", "full", "paper"]
+Results = dict[str, float | str]
+
+# Defaults were tuned on seeds below 200, and the benchmarks use 200 to 209.
+FIRST_SEED = 300
+N_SEEDS = {"quick": 1, "full": 5, "paper": 10}
+
+
+class Problem(NamedTuple):
+    """An unfitted estimator or None, its data, and how to grade it once it is fitted.
+
+    ``observe`` is shown the model and its number of steps as training goes on.
+    """
+
+    estimator: Any
+    X: Any
+    y: Any
+    grade: Callable[[], Results]
+    observe: Callable[[Model, int], None] = lambda model, step: None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The fields of a subclass are the settings: numbers, booleans and non-empty strings.
+
+    Its records go to the file named by ``table``, and ``measures`` are the results that sum
+    a run up. Raise ``revision`` when a change in the code gives the same settings another meaning,
+    so that earlier records are not reused.
+    """
+
+    table: ClassVar[str]
+    measures: ClassVar[tuple[str, ...]] = ("mcc",)
+    revision: ClassVar[int] = 1
+    # Stacked seeds hold all their data in memory at once.
+    most_stacked: ClassVar[int] = 10
+
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether a run trains on the device that it is given. A baseline stays on the CPU."""
+        return True
+
+    def problem(self, seed: int, device: str) -> Problem:
+        raise NotImplementedError
+
+    def expected_seconds(self) -> float:
+        """Roughly how long a run takes on one CPU core."""
+        raise NotImplementedError
+
+    def sources(self) -> Sequence[Source]:
+        """The data files that a run reads."""
+        return ()
+
+    def run(self, seeds: Sequence[int], device: str) -> list[Results | Exception]:
+        """The results for each seed, or why it has none. Our own estimators train stacked."""
+        problems = [self.problem(seed, device) for seed in seeds]
+        estimators = [problem.estimator for problem in problems]
+        if not isinstance(estimators[0], ContrastiveEstimator):
+            for problem in problems:
+                if problem.estimator is not None:
+                    problem.estimator.fit(problem.X, problem.y)
+            return [problem.grade() | {"engine": "other", "device": "cpu"} for problem in problems]
+        for estimator in estimators:
+            estimator.set_params(progress=False)  # the sweep has one bar for all
+        data = [(problem.X, problem.y) for problem in problems]
+        fit_together(estimators, data, lambda k, model, step: problems[k].observe(model, step))
+        return [
+            problem.grade() | {"n_steps": each.recipe_.n_steps, "engine": each.engine_}
+            if hasattr(each, "model_")
+            else DivergenceError("Training diverged.")
+            for problem, each in zip(problems, estimators, strict=True)
+        ]
+
+
+Plan = list[tuple[Trial, int]]
+
+
+def with_seeds(trials: Sequence[Trial], n_seeds: int) -> Plan:
+    return [(trial, FIRST_SEED + k) for trial in trials for k in range(n_seeds)]

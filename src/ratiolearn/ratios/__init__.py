@@ -1,0 +1,1 @@
+"""The papers' idea: pairs, an encoder, a critic and an objective, and their trainer."""

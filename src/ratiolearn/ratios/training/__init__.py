@@ -1,0 +1,1 @@
+"""One trainer with two engines: torch for any module and device, and a fused one for the CPU."""

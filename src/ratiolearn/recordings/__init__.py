@@ -1,0 +1,1 @@
+"""A user's recordings: reading and writing them, their artefacts, cleaning, and the report."""

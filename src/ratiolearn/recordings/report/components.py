@@ -1,0 +1,58 @@
+"""What the report says of each component."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ratiolearn.metrics import trimmed_correlations
+from ratiolearn.recordings.artefacts import Suggestion
+from ratiolearn.recordings.report.maps import bars
+from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
+
+RELIABLE, REPEATS, UNRELIABLE = "reliable", "repeats, but not reliable", "not reliable"
+N_STRONGEST = 4
+
+
+class Component(NamedTuple):
+    """``explained`` is its mean squared correlation with the channels."""
+
+    number: int
+    trust: str
+    stability: float | None
+    explained: float
+    kurtosis: float
+    strongest: list[tuple[str, float]]
+    bars: str
+    suggestions: list[Suggestion]
+
+
+def describe(
+    estimator: Any, timeline: Timeline, names: Sequence[str], suggestions: Sequence[Suggestion]
+) -> list[Component]:
+    components = timeline.components[timeline.typical]
+    correlations = trimmed_correlations(components, timeline.channels[timeline.typical])
+    squares = np.square((components - np.median(components, axis=0)).clip(-30, 30))
+    kurtoses = np.square(squares).mean(axis=0) / (np.square(squares.mean(axis=0)) + 1e-300)
+    return [
+        Component(
+            k + 1,
+            trust_in(estimator, k),
+            None if np.isnan(estimator.stability_[k]) else float(estimator.stability_[k]),
+            float(np.square(row).mean()),
+            float(kurtoses[k]),
+            [(names[j], float(row[j])) for j in np.argsort(-np.abs(row))[:N_STRONGEST]],
+            bars(row),
+            [each for each in suggestions if each.component == k],
+        )
+        for k, row in enumerate(correlations)
+    ]
+
+
+def trust_in(estimator: Any, k: int) -> str:
+    """Restarts, unlike halves, earn a component no word in its favour."""
+    if estimator.reliable_[k]:
+        return RELIABLE
+    repeats = not hasattr(estimator, "model_") and estimator.stability_[k] >= LEAST_STABILITY
+    return REPEATS if repeats else UNRELIABLE

@@ -1,0 +1,140 @@
+"""Gathering what the report shows, and filling in its template."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ratiolearn.recordings.artefacts import KINDS, Suggestion
+from ratiolearn.recordings.files.selection import Selection
+from ratiolearn.recordings.report import charts, maps
+from ratiolearn.recordings.report.components import RELIABLE, REPEATS, UNRELIABLE, describe
+from ratiolearn.recordings.report.events import find_events
+from ratiolearn.recordings.report.excerpt import Excerpt, as_text, choose_rows, packed
+from ratiolearn.recordings.report.spectra import spectra_of
+from ratiolearn.recordings.report.timeline import Timeline, Unmixed
+from ratiolearn.recordings.separation import Separation
+from ratiolearn.unmixing.assessment.findings import Level
+
+__all__ = ["Statement", "Unmixed", "render"]
+
+SCRIPTS = "signals.js", "plots.js", "controls.js"
+FIRST_SECONDS = 15
+# Findings that rule out even the removal of an artefact.
+VOIDING = "at_chance", "collapsed"
+
+
+class Statement(NamedTuple):
+    """A finding in the words of the command."""
+
+    level: Level
+    headline: str
+    detail: str
+
+
+def render(
+    separation: Separation,
+    found: Sequence[Statement],
+    unmixed: Sequence[Unmixed],
+    selection: Selection,
+    command: str,
+    *,
+    suggestions: Sequence[Suggestion] = (),
+    clean_commands: Sequence[str] = (),
+    highpass: float | None = None,
+) -> str:
+    """The report, as one HTML file that needs no other.
+
+    ``clean_commands`` has a quoted command line for each recording, which lacks only ``--exclude``.
+    ``highpass`` is the cut-off in hertz, if ``unmixed`` holds filtered copies.
+    """
+    estimator, names, first = separation.chosen, selection.channels, unmixed[0].recording
+    timeline = Timeline(unmixed)
+    effect = maps.effect_of(estimator, timeline)
+    scalp = maps.scalp_maps(effect.mixing, first, names)
+    units = maps.units_of(first, names)
+    spectra, channel_spectra = (
+        spectra_of(each, timeline, 2 * (highpass or 0), bool(scalp))
+        for each in (timeline.components, timeline.channels)
+    )
+    events, n_events = find_events(timeline, names, max(getattr(estimator, "lags_", [0])))
+    is_trained = hasattr(estimator, "model_")
+    # A contrastive fit's outputs are clipped, or are magnitudes, but what `clean` takes is neither.
+    taken = effect.unmixing if is_trained else None
+    n_signals = len(names) + estimator.n_components_ * (2 if taken else 1)
+    excerpt = choose_rows(timeline, n_signals, [event.peak for event in events])
+    segments = next((n for n, why in selection.left_out.items() if why == "segment labels"), None)
+    joins = timeline.joins(segments)
+    plots = {
+        "lanes": charts.lanes(timeline, excerpt, events, joins),
+        "spectrum": charts.spectrum(spectra, timeline.rate),
+        "evidence": charts.evidence(separation),
+    }
+    data = _signals(timeline, excerpt, taken) | {
+        "names": names,
+        "units": units,
+        "mixing": as_text(effect.mixing.astype("<f8")),
+        "spectra": packed(spectra.decibels.T),
+        "peaks": spectra.peaks,
+        "plots": plots,
+        "colours": {"plain": charts.GREY, "main": charts.BLUE, "before": charts.ORANGE},
+        "axisHeight": charts.AXIS_HEIGHT,
+        "commands": list(clean_commands),
+    }
+    assets = files("ratiolearn.recordings.report") / "templates"
+    templates = Environment(
+        loader=PackageLoader("ratiolearn.recordings.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return templates.get_template("report.html").render(
+        files=[each.recording.path.name for each in unmixed],
+        timeline=timeline,
+        findings=found,
+        is_void=any(finding.kind in VOIDING for finding in estimator.findings_),
+        selection=selection,
+        estimator=estimator,
+        method=type(estimator).__name__,
+        is_trained=is_trained,
+        components=describe(estimator, timeline, names, suggestions),
+        trusts={"reliable": RELIABLE, "repeats": REPEATS, "unreliable": UNRELIABLE},
+        kinds={k: marked for k in KINDS if (marked := [s for s in suggestions if s.kind == k])},
+        effect=effect,
+        scalp=scalp,
+        map_colours=maps.COLOURS,
+        spectra=spectra,
+        channel_spectra=channel_spectra,
+        events=events,
+        n_events=n_events,
+        excerpt=excerpt,
+        has_joins=0 < len(joins) <= charts.MOST_JOINS,
+        highpass=highpass,
+        candidates=getattr(estimator, "candidates_", None),
+        command=command,
+        version=version("ratiolearn"),
+        data=data,
+        bokeh=charts.bokeh_script(),
+        style=(assets / "report.css").read_text("utf-8"),
+        script="\n".join((assets / name).read_text("utf-8") for name in SCRIPTS),
+    )
+
+
+def _signals(timeline: Timeline, excerpt: Excerpt, taken: Any) -> dict[str, Any]:
+    """``taken`` maps the channels to what `clean` takes, if that is not the components."""
+    channels = timeline.channels[excerpt.rows]
+    channels = np.where(np.isfinite(channels), channels, np.nan)
+    return {
+        "rate": timeline.rate,
+        "length": len(timeline),
+        "firstView": min(
+            excerpt.whole[0][1], max(2000, round(FIRST_SECONDS * (timeline.rate or 0)))
+        ),
+        "rows": as_text(excerpt.rows.astype("<u4")) if excerpt.step > 1 else None,
+        "channels": packed(channels),
+        "components": packed(timeline.components[excerpt.rows]),
+        "taken": taken and packed(taken(channels)),
+    }

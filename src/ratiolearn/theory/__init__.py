@@ -1,7 +1,0 @@
-"""Exact float64 computations on the package's own objectives, and the record of each claim."""
-
-from ratiolearn.theory.claims import Claim, Verdict, check_claim, note_claim
-from ratiolearn.theory.newton import minimise
-from ratiolearn.theory.tables import JointTable
-
-__all__ = ["Claim", "JointTable", "Verdict", "check_claim", "minimise", "note_claim"]

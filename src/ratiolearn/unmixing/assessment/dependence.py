@@ -1,0 +1,133 @@
+"""How much of each component's innovations the other components still explain.
+
+Right components are independent, so nothing of the kind should be found. Each squared correlation
+is estimated as the product of two correlations from separate samples, so chance adds nothing to it
+on average, however many are summed. Signals are (n_signals, n_samples) throughout.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratiolearn.unmixing.assessment.dynamics import dithered, innovations
+from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.whitening import Array
+
+# With this much noise added, the bands that hold next to none of a component's power do not count.
+DITHER = 0.1
+LONGEST_LAG, BLOCK, N_PERIODS, MOST_STATES = 24, 64, 12, 48
+LARGEST_INNOVATION = 3.0
+SURE_OUTLIER, FEW_OUTLIERS = 0.02, 0.01
+LOUDNESS_LAGS = (5, 6, 7, 8)
+NEGLIGIBLE, NEGLIGIBLE_SIZE = 0.007, 0.1
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The share of each component's innovations that those of the others explain.
+
+    They may do so ``by_lag``, with a fixed delay or none, as after echoes or with sources to spare;
+    ``by_state``, with weights that depend on the signals, as after a nonlinear mixing; or
+    ``by_time``, with weights that drift. ``by_size`` is how much more the size of an innovation
+    correlates with the others' at that instant than a few samples apart, summed over them.
+    ``noise`` and ``size_noise`` are the standard errors of ``total`` and ``by_size`` if the
+    components are independent.
+    """
+
+    by_lag: Array
+    by_state: Array
+    by_time: Array
+    by_size: Array
+    noise: float
+    size_noise: float
+
+    @property
+    def total(self) -> Array:
+        return self.by_lag + self.by_state + self.by_time
+
+    def reordered(self, order: np.ndarray) -> "Dependence":
+        names = "by_lag", "by_state", "by_time", "by_size"
+        return replace(self, **{name: getattr(self, name)[order] for name in names})
+
+    @property
+    def is_negligible(self) -> bool:
+        """Whether the components as a whole surely have next to none."""
+        most = self.total.mean() + self.noise / np.sqrt(len(self.total) / 2)
+        return bool(most < NEGLIGIBLE and self.by_size.mean() < NEGLIGIBLE_SIZE)
+
+
+def dependence_left(
+    components: Array, channels: NDArray, has_past: Mask, inlier_chance: Array
+) -> Dependence:
+    """Only samples that have a whole past, and are not outliers, are counted."""
+    is_usable = has_past & (inlier_chance >= _least_chance(inlier_chance[has_past]))
+    errors = innovations(dithered(components, is_usable, DITHER), is_usable.astype(float))[0]
+    limits = LARGEST_INNOVATION * errors[:, is_usable].std(axis=1, keepdims=True)
+    errors = _standard(np.clip(errors, -limits, limits), is_usable)
+
+    times = np.arange(len(is_usable))
+    in_first = times // min(BLOCK, len(times) // 8 + 1) % 2 == 0
+    sides = [np.flatnonzero(is_usable & (in_first == side)) for side in (True, False)]
+    own = [errors[:, rows] / np.float32(max(len(rows), 1)) for rows in sides]
+
+    def explained(others: Array) -> Array:
+        """For each pair, by the second one's row of ``others``."""
+        first, second = (e @ others.take(rows, 1).T for e, rows in zip(own, sides, strict=True))
+        return first * second * (1 - np.eye(len(errors)))
+
+    lagged = sum(explained(np.roll(errors, lag, 1)) for lag in range(1, LONGEST_LAG + 1))
+    by_lag = (explained(errors) + lagged + np.transpose(lagged)).sum(axis=1)
+    periods = np.cos(
+        np.pi * np.arange(1, N_PERIODS)[:, None] * np.cumsum(is_usable) / is_usable.sum()
+    )
+    by_state, by_time = (
+        np.sum([explained(errors * each) for each in _orthonormal(weights, is_usable)], axis=(0, 2))
+        for weights in (_states(components, channels, is_usable), periods)
+    )
+    n_terms = (len(errors) - 1) * (2 * LONGEST_LAG + N_PERIODS + min(3 * len(errors), MOST_STATES))
+    noise = 2 * np.sqrt(n_terms) / is_usable.sum()
+    size_noise = float(np.sqrt(len(errors) / is_usable.sum()))
+    return Dependence(
+        by_lag, by_state, by_time, _shared_size(errors, is_usable), float(noise), size_noise
+    )
+
+
+def _least_chance(inlier_chance: Array) -> float:
+    """Sources to spare make several innovations large at once, which looks a little like an
+    outlier. So the doubtful samples count, unless there are also many sure outliers."""
+    if np.mean(inlier_chance < SURE_OUTLIER) < FEW_OUTLIERS:
+        return SURE_OUTLIER
+    return min(0.5, float(np.median(inlier_chance)))
+
+
+def _states(components: Array, channels: Array, is_usable: Mask) -> Array:
+    """Bounded functions of the sample before: each channel's level, and each signal's size."""
+    some = slice(MOST_STATES // 3)
+    levels = np.tanh(_standard(np.vstack([channels[some], components[some]]), is_usable))
+    return np.roll(np.vstack([levels[: len(channels[some])], np.abs(levels)]), 1, axis=1)
+
+
+def _shared_size(errors: Array, is_usable: Mask) -> Array:
+    sizes = _standard(np.abs(errors), is_usable)
+    others = sizes.sum(axis=0) - sizes
+
+    def at(lag: int) -> Array:
+        n_pairs = max(int((is_usable & np.roll(is_usable, lag)).sum()), 1)
+        return np.einsum("it,it->i", sizes, np.roll(others, lag, 1)) / n_pairs
+
+    return at(0) - np.mean([at(sign * lag) for lag in LOUDNESS_LAGS for sign in (1, -1)], axis=0)
+
+
+def _standard(signals: Array, is_usable: Mask) -> Array:
+    """Zero where they are not usable."""
+    usable = signals[:, is_usable]
+    centre, spread = usable.mean(axis=1, keepdims=True), usable.std(axis=1, keepdims=True)
+    return ((signals - centre) / (spread + 1e-12) * is_usable).astype(np.float32)
+
+
+def _orthonormal(signals: Array, is_usable: Mask) -> Array:
+    standard = _standard(signals, is_usable)
+    variances, axes = np.linalg.eigh(standard @ standard.T / np.float32(is_usable.sum()))
+    is_kept = variances > min(0.01, variances[-1] / 2)
+    return (axes[:, is_kept] / np.sqrt(variances[is_kept])).T @ standard

@@ -1,0 +1,140 @@
+"""A flexible model of components that each depend on their own past and on nothing else.
+
+Each is an autoregression whose innovations may have any law and a drifting loudness. A sample may
+also be an outlier, in all components at once, and then owes nothing to its past. The model is
+fitted anew to every unmixing that is judged, so it favours no solver's own assumptions.
+Signals are (n_signals, n_samples) throughout.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.whitening import Array
+
+ORDER = 4
+# Noise of this size is added to each component, so that a sinusoid has a finite likelihood.
+DITHER = 0.003
+N_ROUNDS, FIRST_INLIERS = 7, 0.7
+# A density is a histogram of asinh(value / typical size), which resolves the peak and the tails.
+BIN_WIDTH, N_BINS = 0.125, 160
+LOUDNESS_MEMORY, LOUDNESS_POWERS = 0.9, (0.0, 0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """``log_density`` is that of each sample given its past, and ``gain`` how much the past
+    raises it, for each component on average. Like ``inlier_chance``, they mean something only
+    where there is a past.
+
+    ``memory`` is what each component's past tells of it, and ``shape`` how far its innovations are
+    from Gaussian, both in nats. ``filters`` are as in `ratiolearn.unmixing.assessment.prediction`.
+    """
+
+    log_density: Array
+    gain: Array
+    inlier_chance: Array
+    outlier_share: float
+    memory: Array
+    shape: Array
+    filters: Array
+
+    def is_noise(self, memory: float, shape: float) -> Mask:
+        """The components that are white and Gaussian, to within these tolerances."""
+        return (self.memory < memory) & (self.shape < shape)
+
+
+def fit_dynamics(components: Array, is_fitted: Mask) -> Dynamics:
+    """By expectation-maximisation on the marked samples, which must each have a whole past."""
+    signals = dithered(components, is_fitted, DITHER)
+    fitted = is_fitted.astype(float)
+    errors = innovations(signals, fitted)[0]
+    radii = np.square(errors / _typical(errors, fitted)).sum(axis=0)
+    chance = (radii <= np.quantile(radii[is_fitted], FIRST_INLIERS)).astype(float)
+    for _ in range(N_ROUNDS):
+        weights = fitted * chance
+        softening = 1 / (4 + np.square(errors / _typical(errors, weights)))
+        errors, filters = innovations(signals, weights * softening)
+        steady = _log_densities(errors, weights)
+        inlier_share = float(np.clip(weights.sum() / fitted.sum(), 0.3, 0.999))
+        as_outlier = _log_densities(signals, fitted * (1.02 - chance)).sum(axis=0)
+        as_outlier += np.log1p(-inlier_share)
+        chance = expit(steady.sum(axis=0) + np.log(inlier_share) - as_outlier)
+
+    given_past = _with_loudness(errors, steady, weights)
+    gains = given_past - _log_densities(signals, weights)
+    shares = weights / weights.sum()
+    gaussian = -(1 + np.log(2 * np.pi * (np.square(errors) @ shares))) / 2
+    return Dynamics(
+        np.logaddexp(given_past.sum(axis=0) + np.log(inlier_share), as_outlier),
+        gains.mean(axis=0),
+        chance,
+        1 - inlier_share,
+        gains @ shares,
+        steady @ shares - gaussian,
+        filters / _typical(errors, weights),
+    )
+
+
+def dithered(components: Array, is_sound: Mask, size: float) -> Array:
+    """With white noise added, of ``size`` times each one's spread. It is the same every time."""
+    low, high = np.quantile(components[:, is_sound], [0.02, 0.98], axis=1)
+    spread = np.maximum((high - low) / 4, 0.1 * components[:, is_sound].std(axis=1)) + 1e-12
+    return components + size * spread[:, None] * np.random.default_rng(0).normal(
+        size=components.shape
+    )
+
+
+def innovations(signals: Array, weights: Array) -> tuple[Array, Array]:
+    """The errors and the filters of autoregressions that are fitted by weighted least squares."""
+    errors, filters = np.zeros_like(signals), np.ones((len(signals), ORDER + 2))
+    rows = np.ones((ORDER + 2, signals.shape[1] - ORDER))
+    for k, weight in enumerate(np.broadcast_to(weights, signals.shape)):
+        rows[:-1] = sliding_window_view(signals[k], rows.shape[1])[::-1]
+        moments = (rows * weight[ORDER:]) @ rows.T
+        filters[k, 1:] = -np.linalg.lstsq(moments[1:, 1:], moments[1:, 0], rcond=None)[0]
+        errors[k, ORDER:] = filters[k] @ rows
+    return errors, filters
+
+
+def _typical(values: Array, weights: Array) -> Array:
+    """A size for each signal, which lies between the mean magnitude and the median one."""
+    return np.square(np.sqrt(np.abs(values)) @ weights / weights.sum())[:, None] * 1.3 + 1e-30
+
+
+def _log_densities(values: Array, weights: Array) -> Array:
+    centred = values - (values @ weights / weights.sum())[:, None]
+    sizes = _typical(centred, weights)
+    standard = (centred / sizes).astype(np.float32)
+    places = np.clip(np.arcsinh(standard) / BIN_WIDTH + N_BINS / 2, 0, N_BINS - 1.001)
+    bins = places.astype(np.intp) + N_BINS * np.arange(len(values))[:, None]
+    upper = (places % 1 * weights).ravel()
+    counts = np.bincount(bins.ravel(), np.tile(weights, len(values)) - upper, N_BINS * len(values))
+    counts[1:] += np.bincount(bins.ravel(), upper, len(counts))[:-1]
+    # Few samples need broader smoothing.
+    breadth = np.clip((2_000 / weights.sum()) ** 0.3, 0.5, 3)
+    counts = gaussian_filter1d(counts.reshape(-1, N_BINS), breadth) + 1 / N_BINS
+    logs = np.log(counts / (counts.sum(axis=1, keepdims=True) * BIN_WIDTH * sizes)).ravel()
+    heights = logs[bins] + places % 1 * np.diff(logs)[bins]
+    return heights - np.log1p(np.square(standard)) / 2
+
+
+def _with_loudness(errors: Array, steady: Array, weights: Array) -> Array:
+    """Log densities, with each component's scale following its recent errors as far as pays."""
+
+    def recent(values: Array) -> Array:
+        return lfilter([0, 1], [1, -LOUDNESS_MEMORY], values)
+
+    sizes = np.abs(errors) / _typical(errors, weights)
+    counts = np.maximum(weights, sizes.max(axis=0) < 10)
+    loudness = (recent(sizes * counts) + 0.05) / (recent(counts) + 0.05)
+    best = steady
+    for power in LOUDNESS_POWERS[1:]:
+        other = _log_densities(errors / loudness**power, weights) - power * np.log(loudness)
+        best = np.where(((other - best) @ weights > 0)[:, None], other, best)
+    return best

@@ -1,0 +1,308 @@
+"""What is known of a fit, as typed values. Every warning and report is worded from these."""
+
+import inspect
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from sklearn.exceptions import ConvergenceWarning
+
+Level = Literal["good", "note", "warning", "bad"]
+
+
+class FindingWarning(UserWarning):
+    """A finding, raised as a warning by `fit`."""
+
+
+class DoubtfulFitWarning(FindingWarning, ConvergenceWarning):
+    """A finding that casts doubt on the components."""
+
+
+class Wording(NamedTuple):
+    """``detail`` is filled in from a finding's facts and from the names of the remedies."""
+
+    level: Level
+    headline: str
+    detail: str
+    category: type[FindingWarning] | None = None
+
+
+REMEDIES_IN_PYTHON = {
+    "one_layer": "n_layers=1",
+    "longer_lag": "lags=[10]",
+    "automatic": "AutoICA",
+    "halves": "check_halves=True",
+    "pieces": "a list",
+    "given_labels": "AuxiliaryICA with the segments' labels as a pandas.Categorical",
+    "iterate_longer": "Raise max_iter, or fit fewer components",
+}
+
+_RANKS = (
+    "It ranks a true pair of samples above a shuffled one {score:.1%} of the time, judged on "
+    "{n_pairs:,} pairs. Chance is 50%."
+)
+_SCORES = "It scores {nonlinear:.2%}, and a linear one {linear:.2%}."
+_RELIABLE = (
+    "{n_reliable} of {n_components} components came back from both halves of the data, and are "
+    "not explained by the others."
+)
+
+WORDINGS = {
+    "not_a_channel": Wording(
+        "warning",
+        "",
+        "Column {name} looks like {role} column, and is being unmixed as a channel. Drop it if it "
+        "is not one.",
+        FindingWarning,
+    ),
+    "low_rank": Wording(
+        "warning",
+        "",
+        "The {n_channels} channels have rank {rank}, as some are constant or combinations of "
+        "others. Fitting {rank} components.",
+        FindingWarning,
+    ),
+    "flat_channel": Wording(
+        "warning",
+        "",
+        "Channel {name} is flat from sample {start:,} to {end:,}{place} (counting from 0) while "
+        "other channels move, as when a sensor comes loose.{others} No one unmixing suits both "
+        "that stretch and the rest, so drop the channel or cut the stretch out.",
+        FindingWarning,
+    ),
+    "recordings_disagree": Wording(
+        "bad",
+        "The recordings disagree.",
+        "Recordings {first} and {second} (counting from 0) seem to be mixed differently, as those "
+        "of two subjects are. Fitted apart, their components correlate at {across:.2f}, and those "
+        "from two parts of one recording at {within:.2f}. Fit each recording by itself.",
+        DoubtfulFitWarning,
+    ),
+    "drift": Wording(
+        "warning",
+        "",
+        "There is much slow drift: {share:.0%} of a typical channel's variance lies below "
+        "{hertz:g} Hz. Unless that is your signal, filter it out with --highpass {hertz:g}.",
+    ),
+    "reading": Wording("warning", "", "{text}"),
+    "gross_spikes": Wording(
+        "warning",
+        "",
+        "{share:.0%} of the samples are over {size:.0f} times the size of the rest, and were taken "
+        "for gross spikes. If they are the signal, cut out the silence and pass the pieces as "
+        "{pieces}.",
+        DoubtfulFitWarning,
+    ),
+    "faults": Wording(
+        "note",
+        "Some samples were left out of the fit.",
+        "{share:.1%} of them are spikes, glitches or noise, or lie next to such faults. They are "
+        "unmixed like the rest.",
+    ),
+    "not_converged": Wording(
+        "bad",
+        "The fit did not converge.",
+        "It was still moving after {n_iter} iterations, so some components may be mixtures. "
+        "{iterate_longer}.",
+        DoubtfulFitWarning,
+    ),
+    "at_chance": Wording(
+        "bad",
+        "The fit is unreliable: it is no better than chance.",
+        f"{_RANKS} The recording is too short, or lacks the dependence that this method needs. "
+        "Do not use the components.",
+        DoubtfulFitWarning,
+    ),
+    "above_chance": Wording("good", "The model found real structure.", _RANKS),
+    "too_easy": Wording(
+        "bad",
+        "The fit is unreliable.",
+        "The pairs are too easy: {score:.2%} of true ones outscore shuffled ones, so many "
+        "unmixings fit equally well and the nonlinear layers are not pinned down. Use {one_layer}, "
+        "a longer lag such as {longer_lag}, or {automatic}.",
+        DoubtfulFitWarning,
+    ),
+    "collapsed": Wording(
+        "bad",
+        "The fit is unreliable.",
+        "It has collapsed: a component is constant or nearly a combination of the others. Try "
+        "fewer components, fewer layers or more restarts.",
+        DoubtfulFitWarning,
+    ),
+    "nearly_dependent": Wording(
+        "bad",
+        "The fit is unreliable.",
+        "The components are nearly linear combinations of each other: their condition number is "
+        "{condition:,.0f}, and independent ones have 1. Try another objective, or {automatic}.",
+        DoubtfulFitWarning,
+    ),
+    "means_vary": Wording(
+        "bad",
+        "The segments differ in their means.",
+        "The means make up {share:.0%} of the variance in one direction. This method "
+        "expects only the variances to change, so its components may be mixtures. Use "
+        "{given_labels}, or subtract each segment's mean.",
+        DoubtfulFitWarning,
+    ),
+    "halves_unchecked": Wording(
+        "note", "Reliability was not tested.", "No component is marked. That takes {halves}."
+    ),
+    "halves_unfinished": Wording(
+        "note",
+        "Reliability was not tested.",
+        "The time ran out before the halves of the data were compared, so no component is marked.",
+    ),
+    "all_reliable": Wording("good", "Every component passed the checks.", _RELIABLE),
+    "some_reliable": Wording("note", "Some components are not reliable.", _RELIABLE),
+    "few_reliable": Wording("bad", "Most components are not reliable.", _RELIABLE),
+    "none_reliable": Wording(
+        "bad",
+        "No component is reliable.",
+        "None of the {n_components} can be shown to be one source by itself.",
+    ),
+    "halves_disagree": Wording(
+        "note",
+        "The halves of the data disagree.",
+        "{count} component(s) did not come back from both, at a correlation of 0.95 or more. The "
+        "data does not pin them down, or the fit has not found them.",
+    ),
+    "dependence_left": Wording(
+        "note",
+        "Some components repeat, but depend on others.",
+        "{count} came back from both halves, but depend on other components {how}. Each may be a "
+        "mixture of sources, or a part of one. It can still serve to remove an artefact that you "
+        "recognise in it.",
+    ),
+    "too_short_to_test": Wording(
+        "note",
+        "The recording is too short to test for dependence.",
+        "So the {count} component(s) that came back from both halves are not marked as reliable.",
+    ),
+    "linear_as_asked": Wording("note", "The fit is linear, as asked.", "No other was tried."),
+    "linear_saturates": Wording(
+        "note",
+        "No nonlinear fit was tried.",
+        "A linear unmixing already scores {linear:.2%}, as it does on most smooth signals, so the "
+        "score could not show whether a nonlinear one is better. So high a score also says little "
+        "of how well the sources are separated. Such signals are better left to {automatic}.",
+    ),
+    "nonlinear_wins": Wording("good", "The nonlinear fit beats a linear one.", _SCORES),
+    "linear_kept": Wording(
+        "note", "Nonlinearity bought nothing.", f"{_SCORES} The linear fit was kept."
+    ),
+    "linear_would_do": Wording(
+        "note",
+        "Nonlinearity bought nothing.",
+        _SCORES + " A linear fit ({one_layer}) is simpler and more repeatable.",
+    ),
+    "nonlinear_chosen": Wording(
+        "note",
+        "The mixing is nonlinear.",
+        "Of {n_tried} fits, this one did best on held-out samples: {name}.",
+    ),
+    "linear_chosen": Wording(
+        "note", "The fit is linear.", "None of {n_nonlinear} nonlinear fits was clearly better."
+    ),
+    "linear_suffices": Wording(
+        "note",
+        "The fit is linear.",
+        "Its components show no dependence that a nonlinear fit could remove, so none was tried.",
+    ),
+    "too_short_to_search": Wording(
+        "note",
+        "The fit is linear.",
+        "There are too few runs of consecutive samples to fit and judge a nonlinear one.",
+    ),
+    "too_wide_to_search": Wording(
+        "note",
+        "The fit is linear.",
+        "Nonlinear fits are tried only for up to {most} components.",
+    ),
+    "noise_dropped": Wording(
+        "note",
+        "There are fewer sources than channels.",
+        "{n_sources} components were kept. The other {n_noises} look like white sensor noise.",
+    ),
+    "out_of_time": Wording(
+        "note",
+        "The time ran out.",
+        "This is the best fit so far, and a longer search might find a better one.",
+    ),
+    "inverse_fitted": Wording(
+        "note",
+        "The way back to the channels is approximate.",
+        "On held-out samples its error is {error:.0%} of the channels' standard deviation.",
+    ),
+    "not_assessed": Wording(
+        "note",
+        "The model has no findings.",
+        "It was saved in a format that did not store them. Fit it again to get them.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is known of a fit or of its data. ``str(finding)`` is its sentence.
+
+    Attributes
+    ----------
+    kind : str
+        What was found, as a name that a program can test, such as "low_rank" or "not_converged".
+    facts : dict
+        The numbers and names behind it.
+    level : {"good", "note", "warning", "bad"}
+        "warning" is about the data, and "bad" means that the components are in doubt.
+    sentence : str
+        The finding in words.
+
+    References
+    ----------
+    :doc:`/book/reference/estimators` lists the findings that cast doubt on a fit, with their
+    remedies.
+
+    Examples
+    --------
+    >>> from ratiolearn import LinearICA, datasets
+    >>> X = datasets.autoregressive_sources(2000, 2, random_state=0).values
+    >>> finding = LinearICA().fit(X).findings_[-1]
+    >>> finding.kind, finding.level
+    ('all_reliable', 'good')
+    """
+
+    kind: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def level(self) -> Level:
+        return WORDINGS[self.kind].level
+
+    @property
+    def sentence(self) -> str:
+        return " ".join(worded(self)).strip()
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+def worded(finding: Finding, remedies: Mapping[str, str] = REMEDIES_IN_PYTHON) -> tuple[str, str]:
+    """Its headline, which may be empty, and its detail."""
+    wording = WORDINGS[finding.kind]
+    return wording.headline, wording.detail.format(**remedies, **finding.facts)
+
+
+def warn_of(findings: Iterable[Finding], doubts: Collection[str] = ()) -> None:
+    """Warn of those that call for it or are of the kinds ``doubts``, at the caller's first line
+    outside this package."""
+    package, frame, level = str(Path(__file__).parents[2]), inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    for finding in findings:
+        if (
+            category := DoubtfulFitWarning
+            if finding.kind in doubts
+            else WORDINGS[finding.kind].category
+        ):
+            warnings.warn(finding.sentence, category, stacklevel=level)

@@ -1,0 +1,42 @@
+"""Checking a linear fit against fits to the two halves of its data, which share no samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ratiolearn.unmixing.assessment.agreement import across_halves
+from ratiolearn.unmixing.assessment.prediction import order_of, predicted_ranks
+from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
+from ratiolearn.unmixing.solvers.linear.solver import Solution
+
+FEWEST_SAMPLES = 50
+
+
+@dataclass(frozen=True)
+class Halves:
+    """``ranks`` are those of each half's samples under the fit to the other half."""
+
+    stability: Array
+    ranks: Array
+
+
+def compare_halves(
+    timeline: Timeline, matrix: Array, solve: Callable[[Timeline], Solution]
+) -> Halves:
+    """``matrix`` is the fit to the whole timeline. With too few samples, nothing is stable."""
+    sound = np.flatnonzero(~timeline.is_fault)
+    if len(sound) < max(FEWEST_SAMPLES, 4 * len(matrix)):
+        return Halves(np.zeros(len(matrix)), np.full(2, 0.5))
+    parts = timeline.halves()
+    fits = [solve(part) for part in parts]
+
+    ranks = []
+    for part, fit in zip(parts, reversed(fits), strict=True):
+        has_past = part.with_past(order_of(fit.filters))
+        if has_past.sum() > 1:
+            ranks.append(predicted_ranks(fit.filters, (fit.matrix @ part.signals).T, has_past))
+    sample = timeline.signals[:, sound[subsample_rows(len(sound), 50_000)]].T
+    outputs = (sample @ each.T for each in (matrix, *(fit.matrix for fit in fits)))
+    return Halves(across_halves(*outputs), np.concatenate(ranks or [np.full(2, 0.5)]))

@@ -1,0 +1,92 @@
+"""Which components to rely on: those that disjoint halves of the data agree on, and that the other
+components do not explain. Restarts are no such evidence, since they can agree on a wrong answer."""
+
+from functools import partial
+
+import numpy as np
+
+from ratiolearn.unmixing.assessment.dependence import Dependence, dependence_left
+from ratiolearn.unmixing.assessment.dynamics import ORDER, fit_dynamics
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.assessment.halves import compare_halves
+from ratiolearn.unmixing.preparation.excerpt import excerpt_of
+from ratiolearn.unmixing.preparation.faults import Mask, find_faults
+from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.whitening import Array
+from ratiolearn.unmixing.solvers.linear.descent import Stopping
+from ratiolearn.unmixing.solvers.linear.solver import solve
+
+Trust = tuple[Mask, list[Finding]]
+
+LEAST_STABILITY = 0.95
+MOST_DEPENDENCE, MOST_SHARED_SIZE, N_STANDARD_ERRORS = 0.06, 0.03, 2.0
+# A harmless trace of nonlinear mixing adds up to this many times as much to the shared size.
+SIZE_PER_STATE = 5.0
+FEWEST_SAMPLES = 50
+CAUSES = {
+    "by_lag": "with a delay, as when there are echoes or more sources than channels",
+    "by_state": "in a way that changes with the signals, as when the mixing is not fully undone",
+    "by_time": "in a way that changes with time, as when the sensors or the sources move",
+    "by_size": "in their size, as when there are more sources than channels, or they move",
+}
+
+
+def judge_trust(stability: Array, dependence: Dependence | None) -> Trust:
+    """``dependence`` is None if there was too little data to measure it."""
+    if np.isnan(stability).any():
+        return np.zeros(len(stability), bool), [Finding("halves_unfinished")]
+    if dependence is None or N_STANDARD_ERRORS * dependence.noise >= MOST_DEPENDENCE:
+        return verdict(stability, np.zeros(len(stability), bool), Finding("too_short_to_test"))
+    own_size = dependence.by_size - SIZE_PER_STATE * np.maximum(dependence.by_state, 0)
+    is_free = dependence.total + N_STANDARD_ERRORS * dependence.noise < MOST_DEPENDENCE
+    allowance = N_STANDARD_ERRORS * dependence.size_noise
+    # If the components as a whole surely share their sizes, none gets the benefit of the doubt.
+    is_shared = own_size.mean() > MOST_SHARED_SIZE / 2 + allowance * np.sqrt(2 / len(own_size))
+    by_size = own_size > MOST_SHARED_SIZE + (0 if is_shared else allowance)
+    kind = max(("by_lag", "by_state", "by_time"), key=lambda k: getattr(dependence, k).sum())
+    how = CAUSES[kind if (~is_free).sum() >= (by_size & is_free).sum() else "by_size"]
+    return verdict(stability, is_free & ~by_size, Finding("dependence_left", {"how": how}))
+
+
+def verdict(stability: Array, is_free: Mask, otherwise: Finding) -> Trust:
+    """``otherwise`` says why stable components are not free. It gains their number as a fact."""
+    is_stable = stability >= LEAST_STABILITY
+    reliable = is_stable & is_free
+    count, n_all = int(reliable.sum()), len(reliable)
+    share = (
+        "all" if count == n_all else "some" if 2 * count >= n_all else "few" if count else "none"
+    )
+    found = [Finding(f"{share}_reliable", {"n_reliable": count, "n_components": n_all})]
+    if not is_stable.all():
+        found.append(Finding("halves_disagree", {"count": int((~is_stable).sum())}))
+    if n_held_back := int((is_stable & ~is_free).sum()):
+        found.append(Finding(otherwise.kind, otherwise.facts | {"count": n_held_back}))
+    return reliable, found
+
+
+def measured_dependence(components: Array, timeline: Timeline) -> Dependence | None:
+    """Of the (n_components, n_samples) components of a timeline's signals."""
+    has_past = timeline.with_past(ORDER)
+    if has_past.sum() < FEWEST_SAMPLES:
+        return None
+    chance = fit_dynamics(components, has_past).inlier_chance
+    return dependence_left(components, timeline.signals, has_past, chance)
+
+
+def judge_linear_outputs(timeline: Timeline, matrix: Array, stability: Array) -> Trust:
+    """For the components that ``matrix`` makes of the timeline's signals."""
+    part = excerpt_of(timeline).timeline
+    return judge_trust(stability, measured_dependence(matrix @ part.signals, part))
+
+
+def judge_by_linear_rivals(components: Array, channels: Timeline) -> Trust:
+    """For a fit that is too dear to repeat. The linear solver unmixes each half of its
+    (n_components, n_samples) components again. If they were right, it finds nothing to change."""
+    signals = components.clip(-1e6, 1e6).astype(np.float32)
+    timeline = Timeline(signals, channels.follows, find_faults(signals))
+    solver = partial(
+        solve, stopping=Stopping(0.3, 50, lambda _: None), rng=np.random.default_rng(0)
+    )
+    stability = compare_halves(timeline, np.eye(len(signals)), solver).stability
+    dependence = measured_dependence(components, channels.with_faults(timeline.is_fault))
+    return judge_trust(stability, dependence)

@@ -1,0 +1,1 @@
+"""What a solver gives: a map from samples to components."""

@@ -1,0 +1,78 @@
+"""Unmixings one after another, each taking the outputs of the one before."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.preparation.whitening import Array
+
+
+class Stage(Protocol):
+    def __call__(self, values: NDArray) -> Array: ...
+
+
+Stages = tuple[Stage, ...]
+
+
+@runtime_checkable
+class Invertible(Protocol):
+    def inverse(self, components: NDArray) -> Array: ...
+
+    def log_determinants(self, values: NDArray) -> Array:
+        """Of the Jacobian at each sample."""
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """A stage that takes the chain's standardised channels too, after the outputs before it."""
+
+    stage: Stage
+
+    def __call__(self, values: NDArray) -> Array:
+        return self.stage(values)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """``entrance`` standardises the channels, and ``stages`` follow it.
+
+    If they have no inverse, ``decoder`` maps the components to the standardised channels.
+    """
+
+    entrance: LinearUnmixing
+    stages: Stages
+    decoder: Stage | None
+
+    def __call__(self, values: NDArray) -> Array:
+        return through(self.stages, self.entrance(values))
+
+    def inverse(self, components: NDArray) -> Array:
+        """A row with NaN gives NaN."""
+        is_present = np.isfinite(components).all(axis=1, keepdims=True)
+        values = np.where(is_present, components, 0)
+        if self.decoder is not None:
+            values = self.decoder(values)
+        for stage in reversed(self.stages) if self.decoder is None else ():
+            assert isinstance(stage, Invertible)
+            values = stage.inverse(values)
+        return np.where(is_present, self.entrance.inverse(values), np.nan)
+
+
+def through(stages: Stages, channels: NDArray) -> Array:
+    outputs = np.asarray(channels, np.float64)
+    for stage in stages:
+        outputs = stage(np.hstack([outputs, channels]) if isinstance(stage, Stacked) else outputs)
+    return outputs
+
+
+def log_volumes(stages: Stages, channels: Array) -> Array | None:
+    """The log determinant of the Jacobian at each sample, if every stage is invertible."""
+    total = np.zeros(len(channels))
+    for stage in stages:
+        if not isinstance(stage, Invertible):
+            return None
+        total, channels = total + stage.log_determinants(channels), stage(channels)
+    return total

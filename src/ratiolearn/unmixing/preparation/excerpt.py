@@ -1,0 +1,35 @@
+"""A bounded part of a timeline on which fits are judged, with some of it held out from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.timeline import Timeline
+
+MOST_SAMPLES = 24_000
+# Neighbouring samples are near copies, so they are held out in blocks, one block in five.
+N_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK, HELD_OUT_EVERY = 60, 25, 400, 5
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """``rows`` are its places in the whole timeline."""
+
+    timeline: Timeline
+    rows: NDArray[np.intp]
+    is_held_out: Mask
+
+
+def excerpt_of(timeline: Timeline) -> Excerpt:
+    """Evenly spaced blocks, or all of a short timeline. Faults do not count towards its length."""
+    n_samples = len(timeline.follows)
+    length = int(np.clip(n_samples // N_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK))
+    blocks = np.arange(n_samples) // length
+    share = min(1, MOST_SAMPLES / max(1, int((~timeline.is_fault).sum())))
+    counts = np.floor((blocks + 1) * share).astype(int)
+    rows = np.flatnonzero(counts > np.floor(blocks * share))
+    follows = timeline.follows[rows] & (np.diff(rows, prepend=-2) == 1)
+    part = Timeline(timeline.signals[:, rows], follows, timeline.is_fault[rows])
+    return Excerpt(part, rows, counts[rows] % HELD_OUT_EVERY == 3)

@@ -1,0 +1,91 @@
+"""From pairs and a specification to a trained model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from ratiolearn.ratios.encoders import MaxoutEncoder
+from ratiolearn.ratios.models import Model
+from ratiolearn.ratios.pairs import Pairs
+from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.trainer import Run, train
+from ratiolearn.unmixing.solvers.contrastive.linear_start import linear_start
+from ratiolearn.unmixing.solvers.contrastive.specification import Specification, build_model
+
+# It is told the number of a problem, one of its models, and the steps that the model has taken.
+Observer = Callable[[int, Model, int], None]
+
+
+@dataclass(frozen=True)
+class Problem:
+    pairs: Pairs
+    specification: Specification
+    random_state: Any
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The restart with the lowest loss, and the models of the others that did not diverge."""
+
+    best: Run
+    rivals: list[Model]
+    engine: EngineName
+
+
+def solve(problems: Sequence[Problem], observer: Observer | None = None) -> list[Solution | None]:
+    """Train the restarts of all problems as one batched model, which is what suits a GPU.
+
+    Each problem meets the batches that it would meet alone. They may differ only in their seeds
+    and in the values of their pairs. One whose restarts all diverge has no solution, and if that
+    befalls every problem, `DivergenceError` is raised.
+    """
+    table = problems[0].pairs
+    if len(problems) > 1:
+        us = [each.pairs.u for each in problems if each.pairs.u is not None]
+        x = torch.cat([each.pairs.x for each in problems])
+        table = replace(table, x=x, u=torch.cat(us) if us else None)
+    restarts, first_row = [_restarts(problem) for problem in problems], 0
+    for k, (problem, runs) in enumerate(zip(problems, restarts, strict=True)):
+        for run in runs:
+            run.pairs = replace(table, anchors=run.pairs.anchors + first_row)
+            run.held_out = replace(table, anchors=run.held_out.anchors + first_row)
+            if observer is not None:
+                run.observer = partial(observer, k, run.model)
+        first_row += len(problem.pairs.x)
+
+    shared = problems[0].specification
+    engine = train(
+        [run for runs in restarts for run in runs],
+        shared.objective,
+        shared.recipe,
+        engine=shared.engine,
+        device=shared.device,
+        progress=shared.progress,
+    )
+    return [_solution(runs, engine) for runs in restarts]
+
+
+def _restarts(problem: Problem) -> list[Run]:
+    """Restart k is the same whatever the number of restarts."""
+    wanted, encoder = problem.specification, problem.specification.architecture.encoder
+    training, held_out = problem.pairs.split(wanted.recipe.held_out, wanted.longest_held_out_block)
+    entropy = np.random.default_rng(problem.random_state).integers(2**63)
+    runs = []
+    for restart, rng in enumerate(np.random.default_rng(entropy).spawn(wanted.n_init)):
+        model = build_model(wanted.architecture, training, rng)
+        if wanted.starts_linear and encoder.kind == "mlp":
+            unmixing = linear_start(training, rng if restart else None)
+            cast(MaxoutEncoder, model.encoder).start_from(unmixing[: encoder.n_outputs])
+        runs.append(Run(model, training, held_out, rng))
+    return runs
+
+
+def _solution(runs: Sequence[Run], engine: EngineName) -> Solution | None:
+    survivors = sorted((run for run in runs if not run.diverged), key=lambda run: run.loss)
+    if not survivors:
+        return None
+    return Solution(survivors[0], [run.model for run in survivors[1:]], engine)

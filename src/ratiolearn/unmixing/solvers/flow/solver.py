@@ -1,0 +1,81 @@
+"""Growing and training a flow.
+
+Descent from a deep start finds poor optima. So a flow grows by one layer at a time, at the end
+where the sources come out, and each new layer starts as the identity.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.ratios.training.trainer import DivergenceError
+from ratiolearn.unmixing.maps.flow import Flow, FlowUnmixing
+from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
+from ratiolearn.unmixing.solvers.flow.fused import FusedSteps
+from ratiolearn.unmixing.solvers.flow.likelihood import (
+    N_WINDOWS,
+    ORDER,
+    WINDOW,
+    TorchSteps,
+    first_beliefs,
+)
+
+LEARNING_RATE, WARMUP_STEPS, CHUNK = 0.02, 20, 25
+
+
+def whitening_flow(sound: Array, bends_sensors: bool) -> Flow:
+    """A flow of one layer, which starts by whitening the (n_samples, n_signals) ``sound``."""
+    flow = Flow(sound.shape[1], ["spline"] * bends_sensors + ["fixed", "matrix"])
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sound.T)))
+    matrix = axes / np.sqrt(variances.clip(min=1e-12)) @ axes.T
+    weights = np.c_[matrix, -matrix @ sound.mean(axis=0)]
+    flow.parts[-2].weights.data = torch.from_numpy(weights).float()
+    return flow
+
+
+def grown(flow: Flow, bends: Sequence[str], sound: Array) -> Flow:
+    """A copy with one more layer, whose bends meet signals of zero mean and unit variance."""
+    flow = copy.deepcopy(flow)
+    outputs = FlowUnmixing(flow)(sound[subsample_rows(len(sound), 5_000)])
+    last = flow.parts[-1].weights.detach().numpy()
+    last[:, -1] -= outputs.mean(axis=0)
+    last /= outputs.std(axis=0)[:, None]
+    for kind in (*bends, "matrix"):
+        flow.insert(len(flow.kinds), kind)
+    return flow
+
+
+def train(
+    flow: Flow,
+    timeline: Timeline,
+    n_steps: int,
+    expects_outliers: bool,
+    rng: np.random.Generator,
+    device: torch.device,
+    watcher: Callable[[], None],
+) -> Flow:
+    """In place. ``watcher`` is called often, and may raise to end the training."""
+    recipe = Recipe(n_steps, learning_rate=LEARNING_RATE, warmup_steps=WARMUP_STEPS)
+    signals, has_past = _padded(timeline.signals), _padded(timeline.with_past(ORDER))
+    arguments = flow, signals, has_past, recipe, first_beliefs(len(signals), expects_outliers)
+    steps = FusedSteps(*arguments) if device.type == "cpu" else TorchSteps(*arguments, device)
+    # Each window starts with the past of a scored sample, so that no batch is empty.
+    starts = np.flatnonzero(has_past) - ORDER
+    for first in range(0, n_steps, CHUNK):
+        rates = recipe.learning_rates(first, min(first + CHUNK, n_steps))
+        steps.run(rng.choice(starts, (len(rates), N_WINDOWS)), rates)
+        if not all(weights.isfinite().all() for weights in flow.parameters()):
+            raise DivergenceError(f"The flow diverged before step {first + CHUNK}.")
+        watcher()
+    for parameter in flow.parameters():
+        parameter.data = parameter.data.clone()  # no longer a view of the optimiser's memory
+    return flow.cpu()
+
+
+def _padded(values: NDArray) -> NDArray:
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, WINDOW)])

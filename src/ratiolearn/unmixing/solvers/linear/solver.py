@@ -1,0 +1,122 @@
+"""From a timeline to the matrix that unmixes it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratiolearn.unmixing.preparation.faults import Mask, Signals, covariance, spike_trains
+from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.whitening import Array
+from ratiolearn.unmixing.solvers.linear.descent import Descent, Likelihood, Stopping, descend
+from ratiolearn.unmixing.solvers.linear.spikes import has_spikes_as_sources, without_leaks
+from ratiolearn.unmixing.solvers.linear.start import first_rotation, lighter_start
+from ratiolearn.unmixing.solvers.linear.tones import with_tones_apart
+
+ORDER = 8
+SAMPLES_A_TAP = 20
+# The filter is shortened until this share of the sound samples has a whole past.
+FEWEST_WITH_PAST = 0.25
+SILENT_VARIANCE, FAINT_VARIANCE = 1e-10, 1e-4
+# An event is rare, large and one-sided: its excess kurtosis and its skewness are above these.
+EVENT_KURTOSIS, EVENT_SKEWNESS = 4.0, 0.7
+
+
+@dataclass(frozen=True)
+class Solution:
+    """``matrix`` unmixes the timeline's signals, to unit variance on the samples that it heeded.
+
+    ``is_fault`` marks the others. A row of ``filters`` has the weights of a component's sample and
+    of those before it, and last a constant, whose sum is the innovation.
+    """
+
+    matrix: Array
+    filters: Array
+    is_fault: Mask
+    n_iter: int
+    converged: bool
+
+
+def solve(timeline: Timeline, stopping: Stopping, rng: np.random.Generator) -> Solution:
+    """Fit the sound samples, and then look again at what such a fit is apt to get wrong."""
+    sphering, signals = _sphered(timeline, rng)
+    in_train = spike_trains(timeline.signals, signals, timeline.is_fault)
+    timeline = replace(timeline, signals=signals)
+    sound = _likelihood(timeline)
+    best = descend(sound, first_rotation(timeline, rng), stopping)
+
+    if (other_start := lighter_start(timeline, best.matrix, rng)) is not None:
+        other = descend(sound, other_start, stopping)
+        best = other if sound.entropy(other.matrix) < sound.entropy(best.matrix) else best
+    if in_train.any():
+        wider, spikes = timeline.with_faults(timeline.is_fault & ~in_train), signals[:, in_train]
+        bold = descend(_likelihood(wider), without_leaks(best.matrix, spikes), stopping)
+        if has_spikes_as_sources(bold.matrix, spikes, sound, best.matrix):
+            timeline, best = wider, bold
+    del sound
+
+    descents = [best, *_gather_events(timeline, best.matrix, stopping)]
+    n_iter, converged = sum(d.n_iter for d in descents), all(d.converged for d in descents)
+    matrix, models = descents[-1].matrix, descents[-1].models
+    if (tuned := with_tones_apart(timeline, matrix, stopping)) is not None:
+        likelihood = _likelihood(timeline)
+        likelihood.refit(tuned)
+        matrix, models = tuned, likelihood.models
+    matrix = without_leaks(matrix, signals[:, in_train & timeline.is_fault])
+    terms = [model.innovations for model in models]
+    moments = covariance(signals[:, ~timeline.is_fault])
+    scales = np.sqrt(np.einsum("ij,ij->i", matrix @ moments, matrix))
+    filters = np.array([[*t.taps * s, -t.offset] for t, s in zip(terms, scales, strict=True)])
+    unmixing = matrix / scales[:, None] @ sphering
+    return Solution(unmixing, filters, timeline.is_fault, n_iter, converged)
+
+
+def _filter_order(timeline: Timeline) -> int:
+    n_sound = int((~timeline.is_fault).sum())
+    longest = min(ORDER, n_sound // SAMPLES_A_TAP)
+    enough = FEWEST_WITH_PAST * n_sound
+    return next(k for k in range(longest, -1, -1) if timeline.with_past(k)[k:].sum() >= enough)
+
+
+def _likelihood(timeline: Timeline, free: Mask | None = None) -> Likelihood:
+    order = _filter_order(timeline)
+    return Likelihood(timeline.signals, timeline.with_past(order), order, free)
+
+
+def _sphered(timeline: Timeline, rng: np.random.Generator) -> tuple[Array, Signals]:
+    """The matrix that whitens the sound samples, and all samples through it.
+
+    A direction that only faults visit is given faint noise, so that its likelihood stays finite.
+    """
+    variances, axes = np.linalg.eigh(covariance(timeline.signals[:, ~timeline.is_fault]))
+    is_silent = variances < SILENT_VARIANCE * max(variances[-1], 1)
+    sphering = (axes / np.sqrt(np.where(is_silent, FAINT_VARIANCE, variances))).T
+    signals = sphering.astype(np.float32) @ timeline.signals
+    for k in np.flatnonzero(is_silent):
+        signals[k] += rng.standard_normal(signals.shape[1], np.float32)
+    return sphering, signals
+
+
+def _gather_events(timeline: Timeline, matrix: Array, stopping: Stopping) -> list[Descent]:
+    """Put each kind of rare large event into one component.
+
+    A blink is smooth, so the filters all but hide it, and the other components can keep parts of
+    it at little cost. Models without memory see it whole. They settle every pair that has an event
+    in it, and then the full models settle the other pairs again.
+    """
+    is_event = _are_events(matrix.astype(np.float32) @ timeline.signals[:, ~timeline.is_fault])
+    if not is_event.any():
+        return []
+    has_event = is_event[:, None] | is_event
+    memoryless = Likelihood(timeline.signals, ~timeline.is_fault, 0, has_event)
+    gathered = descend(memoryless, matrix, stopping)
+    del memoryless
+    return [gathered, descend(_likelihood(timeline, ~has_event), gathered.matrix, stopping)]
+
+
+def _are_events(sources: Signals) -> Mask:
+    sources -= sources.mean(axis=1, keepdims=True)
+    sources /= sources.std(axis=1, keepdims=True) + 1e-12
+    squares = np.square(sources)
+    skewness = np.einsum("it,it->i", squares, sources) / sources.shape[1]
+    kurtosis = np.einsum("it,it->i", squares, squares) / sources.shape[1] - 3
+    return (kurtosis > EVENT_KURTOSIS) & (np.abs(skewness) > EVENT_SKEWNESS)

@@ -1,0 +1,44 @@
+"""Deciding whether faults that recur in one direction are the spikes of a source."""
+
+import numpy as np
+
+from ratiolearn.unmixing.preparation.faults import FEWEST_REPEATS, Signals
+from ratiolearn.unmixing.preparation.whitening import Array
+from ratiolearn.unmixing.solvers.linear.descent import Likelihood
+
+# What the sound samples put up with, in standard errors and in nats a sample.
+LONGEST_STEP, LARGEST_LOSS, LOSS_A_FURTHER_TRAIN = 3.0, 0.008, 0.03
+# In standard deviations of the sound samples.
+TOWERING = 30.0
+
+
+def has_spikes_as_sources(matrix: Array, spikes: Signals, sound: Likelihood, rival: Array) -> bool:
+    """Whether most spikes fall in one component each, and the sound samples do not object.
+
+    They object if they would move the matrix far, or are much likelier under their own ``rival``.
+    """
+    squares = np.square(matrix @ spikes)
+    if np.mean(squares.max(axis=0) > 0.9 * squares.sum(axis=0) - 2 * len(matrix)) < 0.9:
+        return False
+    if np.sqrt(np.mean(np.square(sound.step_lengths(sound.refit(matrix)[1])))) > LONGEST_STEP:
+        return False
+    n_trains = np.sum(np.bincount(squares.argmax(axis=0)) > FEWEST_REPEATS)
+    # Noise can pass for one train, but not for several.
+    allowed = LARGEST_LOSS + LOSS_A_FURTHER_TRAIN * (n_trains - 1)
+    return bool(sound.entropy(matrix) - sound.entropy(rival) < allowed)
+
+
+def without_leaks(matrix: Array, spikes: Signals) -> Array:
+    """Where towering spikes lie almost wholly in one component, regress it out of the others.
+
+    The sound samples hardly notice so small a change. But the sampling error of a fit to them,
+    times the height of such spikes, would swamp every component.
+    """
+    values, matrix = matrix @ spikes, matrix.copy()
+    is_alone = (values**2 > 0.99 * np.square(values).sum(axis=0)) & (np.abs(values) > TOWERING)
+    for k in np.flatnonzero(is_alone.sum(axis=1) > FEWEST_REPEATS):
+        own = matrix @ spikes[:, is_alone[k]]
+        leaks = own @ own[k] / (own[k] @ own[k])
+        leaks[k] = 0
+        matrix -= np.outer(leaks, matrix[k])
+    return matrix
