@@ -97,7 +97,7 @@ def test_no_pair_crosses_a_gap_that_it_shows(run, save):
         name, stretches, times = save()
     expected = f"{sum(stretches)} samples in {len(stretches)} unbroken"
     assert expected in run(f"inspect {name}").out
-    run(f"separate {name} --out out --layers 1 --steps 5 --restarts 1")
+    run(f"separate {name} --out out --layers 1")
     assert load("out/model.safetensors").n_pairs_ == sum(stretches) - len(stretches)
     sources = pd.read_csv("out/sources.csv")
     np.testing.assert_allclose(sources["time"], times, atol=1e-9)

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from sklearn.base import clone
 
 from ratiolearn import AutoICA, LinearICA, TemporalICA, datasets, load
 from ratiolearn.metrics import mcc
 
 SOURCES = datasets.autoregressive_sources(12_000, 3, random_state=0).values
 COMPONENTS = ["component 1", "component 2", "component 3"]
-QUICK = "--layers 1 --steps 100 --restarts 1"
+BRIEF = "--layers 1 --steps 100 --restarts 1"
+QUICK = f"--method temporal {BRIEF}"
 
 
 def write(name, n_layers=1, n_samples=2000, **others):
@@ -32,7 +34,7 @@ def test_a_nonlinear_mixture_with_a_spike_is_unmixed_and_explained(run):
     table = write("x.csv", 2, 12_000, time=np.arange(12_000) / 200, eyes=np.arange(12_000) // 5000)
     table.loc[777, "b"] = 1e30
     table.to_csv("x.csv", index=False)
-    said = run("separate x.csv --out out --steps 3000")
+    said = run("separate x.csv --out out --method temporal --steps 3000")
     assert "Using 3 columns: a, b, c.\nLeft out: time (time), eyes (label)." in said.out
     assert "Training" in said.err
     sources = pd.read_csv("out/sources.csv")
@@ -40,10 +42,9 @@ def test_a_nonlinear_mixture_with_a_spike_is_unmixed_and_explained(run):
     np.testing.assert_allclose(sources["time"], table["time"])
     assert mcc(np.delete(SOURCES, 777, 0), sources[COMPONENTS].drop(777)) > 0.97
     text = report()
-    assert "The nonlinear fit beats a linear one" in text
     assert "Every component passed the checks" in text
     assert "Its value Show 1 line 779 778 3.885" in text
-    assert "ratiolearn separate x.csv --out out --steps 3000" in text
+    assert "ratiolearn separate x.csv --out out --method temporal --steps 3000" in text
 
     table[["eyes", "c", "time", "a", "b"]].to_csv("later.csv", index=False, sep=";", decimal=",")
     run("transform out/model.safetensors later.csv --out again.csv")
@@ -69,25 +70,43 @@ def test_by_default_smooth_signals_are_unmixed_and_the_model_keeps_its_interface
 def test_restarts_that_agree_on_a_wrong_answer_earn_no_trust(run):
     sources = np.sin(np.arange(4000)[:, None] * [0.05, 0.11, 0.17, 0.29])
     np.save("x.npy", datasets.random_mixing(4, 2, random_state=0)(sources))
-    said = run("separate x.npy --out out --layers 1 --objective gamma")
+    said = run("separate x.npy --out out --layers 1 --method temporal")
     assert mcc(sources, pd.read_csv("out/sources.csv")) < 0.9
     assert "No component is reliable" in said.err
     assert report().count("Verdict not reliable") == 4
 
 
-@pytest.mark.parametrize("options", ["--method auto --lags 2", "--max-time 5 --layers 2"])
-def test_the_search_takes_no_contrastive_option(run, options, capsys):
+@pytest.mark.parametrize(
+    ("options", "needed"),
+    [
+        ("--lags 2", "--method temporal."),
+        ("--method auto --lags 2", "--method temporal."),
+        ("--segments a --lags 2", "--method temporal."),
+        ("--layers 2", "--method temporal or --method segment or --method auxiliary"),
+        ("--method linear --layers 2", "--method temporal or"),
+        ("--layers 1 --gamma 1", "--method temporal or"),
+        ("--objective gamma", "--method temporal or"),
+        ("--restarts 2", "--method temporal or"),
+        ("--steps 9", "--method temporal or"),
+        ("--method temporal --segments a", "--method segment."),
+        ("--max-time 5 --layers 1", "--method auto."),
+    ],
+)
+def test_an_option_that_does_not_apply_names_the_method_that_it_needs(run, options, needed):
     write("x.csv")
-    with pytest.raises(SystemExit) as refusal:
+    with pytest.raises(SystemExit, match=re.escape(f"It needs {needed}")):
         run(f"separate x.csv --out out {options}")
-    assert "--method auto" in f"{refusal.value} {capsys.readouterr().err}"
 
 
-def test_a_linear_mixture_keeps_the_linear_fit(run):
-    write("x.csv")
-    assert run("separate x.csv --out out --steps 1000 --restarts 1 --quiet") == ("", "")
-    assert "Nonlinearity bought nothing" in report()
-    assert load("out/model.safetensors").n_layers == 1
+@pytest.mark.parametrize("method", ["--method auto", "--method linear", QUICK])
+def test_the_saved_model_filters_as_the_command_did(run, method):
+    table = write("x.csv") + np.outer(np.linspace(0, 50, 2000), [1, -2, 3])
+    table.to_csv("x.csv", index=False)
+    run(f"separate x.csv --out out {method} --highpass 1 --sample-rate 100 --format npy")
+    model, written = load("out/model.safetensors"), np.load("out/sources.npy")
+    assert mcc(SOURCES[:2000], written) > 0.9
+    for same in model, getattr(model, "best_", model), clone(model).fit(table):
+        np.testing.assert_allclose(same.transform(table), written, atol=1e-3)
 
 
 def test_noise_is_called_unreliable_even_when_quiet(run):
@@ -118,12 +137,13 @@ def test_names_stay_text_in_the_page_and_the_table(run):
         ("--segment-length 200 --columns 1-3", {"kind": "SegmentICA", "segment_length": 200}),
         ("--auxiliary u --objective dv", {"context_names_": ["u"], "objective": "dv"}),
         ("--auxiliary day,u", {"context_categories_": [["2", "Mon"], None]}),
-        ("--lags 1,4 --components 2 --gamma 2 --seed 5", {"lags_": (1, 4), "random_state": 5}),
+        ("--method temporal --lags 1,4 --seed 5", {"lags_": (1, 4), "random_state": 5}),
+        ("--method temporal --components 2 --gamma 0", {"n_components_": 2, "gamma": 0}),
     ],
 )
 def test_options_reach_the_estimator(run, options, expected):
     write("x.csv", day=np.repeat(["Mon", "2"], 1000), u=SOURCES[1:2001, 0])
-    run(f"separate x.csv --out out {QUICK} {options}")
+    run(f"separate x.csv --out out {BRIEF} {options}")
     estimator = load("out/model.safetensors")
     assert expected.items() <= (vars(estimator) | {"kind": type(estimator).__name__}).items()
 
@@ -178,11 +198,11 @@ def test_earlier_output_is_replaced_only_by_force_and_only_whole(run, monkeypatc
         ("separate x.csv --out x.csv", "not a folder"),
         ("separate x.csv --out out --drop bb", "no column 'bb'"),
         ("separate x.csv --out out --components 9", "--components 9 is more"),
-        ("separate x.csv --out out --gamma -1", "gamma must be"),
+        ("separate x.csv --out out --method temporal --gamma -1", "gamma must be"),
         ("separate x.csv --out out --format wav", "--sample-rate"),
         ("separate x.csv --out out --highpass 1", "--sample-rate"),
         ("separate x.csv --out out --highpass 5 --sample-rate 10", "below half the sample rate"),
-        ("separate x.csv --out out --lags 2 --segments a", "do not go together"),
+        ("separate x.csv --out out --segment-length 9 --segments a", "do not go together"),
         ("separate x.csv --out out --method auxiliary", "needs --auxiliary"),
         ("separate x.csv short.csv --out out", "short.csv has no column 'c'"),
         ("separate short.csv --out out", "at least 9 samples.* has 5"),
@@ -238,27 +258,10 @@ def test_one_layer_unmixes_sinusoids_by_likelihood(run):
     assert "4 of 4 components came back" in report()
     assert "fitted LinearICA by maximum likelihood" in report()
     model = load("out/model.safetensors")
-    assert (type(model), model.n_layers, model.random_state) == (LinearICA, 1, 3)
+    assert (type(model), model.random_state) == (LinearICA, 3)
     assert model.held_out_score_ > 0.99
     assert not run("transform out/model.safetensors x.csv --out again.csv").err
     assert Path("again.csv").read_text() == Path("out/sources.csv").read_text()
-
-
-@pytest.mark.parametrize(
-    "option",
-    [
-        "--objective gamma",
-        "--gamma 1",
-        "--lags 1",
-        "--restarts 2",
-        "--steps 9",
-        "--method temporal",
-    ],
-)
-def test_a_contrastive_option_keeps_one_layer_contrastive_even_at_its_default(run, option):
-    write("x.csv", n_samples=100)
-    run(f"separate x.csv --out out --layers 1 {option}")
-    assert type(load("out/model.safetensors")) is TemporalICA
 
 
 def test_linear_ica_of_gaussian_noise_is_called_unreliable(run):
@@ -268,7 +271,7 @@ def test_linear_ica_of_gaussian_noise_is_called_unreliable(run):
 
 def test_an_option_that_has_no_effect_is_pointed_out(run):
     np.save("x.npy", np.random.default_rng(0).laplace(size=(2000, 2)))
-    options = "--layers 1 --steps 5 --sheet Day1 --objective dv --gamma 2 --quiet"
+    options = "--method temporal --steps 5 --sheet Day1 --objective dv --gamma 2 --quiet"
     printed = run(f"separate x.npy --out out {options}").err
     assert "--sheet means nothing for x.npy" in printed
     assert "--gamma means nothing" in printed

@@ -146,6 +146,24 @@ def test_a_cut_or_a_flipped_bit_is_noticed_or_harmless(tmp_path, saved, place, c
         np.testing.assert_array_equal(outcome, load(saved).transform(X))
 
 
+@pytest.mark.parametrize("change", [(b'"F64"', b'"I64"'), (b"[2,3]", b"[3,2]")])
+def test_a_changed_type_or_shape_is_noticed(tmp_path, change):
+    fitted("reduced").save(path := tmp_path / "model")
+    path.write_bytes(path.read_bytes().replace(*change, 1))
+    with pytest.raises(ValueError, match="checksum"):
+        load(path)
+
+
+@pytest.mark.parametrize("name", ["filtered", "filtered-flow"])
+def test_a_filter_that_the_command_attached_in_format_2_is_applied(name):
+    estimator = load(FORMAT_2 / f"{name}.safetensors")
+    assert (estimator.highpass, estimator.sample_rate) == (1, 100)
+    with np.load(FORMAT_2 / f"{name}.npz") as then:
+        X = pd.DataFrame(then["X"], columns=estimator.feature_names_in_)
+        for each in estimator, getattr(estimator, "best_", estimator):
+            np.testing.assert_allclose(each.transform(X), then["components"], atol=1e-3)
+
+
 def test_foreign_and_newer_files_are_named_as_such(tmp_path, saved):
     path = tmp_path / "other"
     joblib.dump(fitted("temporal"), path)
@@ -154,8 +172,8 @@ def test_foreign_and_newer_files_are_named_as_such(tmp_path, saved):
     safetensors.torch.save_file({"weight": torch.ones(1)}, path)
     with pytest.raises(ValueError, match="safetensors file, but not"):
         load(path)
-    path.write_bytes(saved.read_bytes().replace(b'_format":"2"', b'_format":"3"'))
-    with pytest.raises(ValueError, match="newer format 3"):
+    path.write_bytes(saved.read_bytes().replace(b'_format":"3"', b'_format":"4"'))
+    with pytest.raises(ValueError, match="newer format 4"):
         load(path)
     with pytest.raises(FileNotFoundError, match="absent"):
         load(tmp_path / "absent")

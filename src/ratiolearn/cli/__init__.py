@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 from ratiolearn.cli import clean, inspect, reproduce, separate, transform
 from ratiolearn.cli.arguments import in_flags
+from ratiolearn.support.errors import DivergenceError
 
 INTERRUPTED = 130
 # torch says so in a RuntimeError, in words that depend on the device and the system.
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             options.run(options)
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, DivergenceError) as error:
         sys.exit(f"ratiolearn: {in_flags(str(error))}")
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not OUT_OF_MEMORY.search(str(error)):

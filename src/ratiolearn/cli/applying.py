@@ -16,6 +16,7 @@ from ratiolearn.recordings.files import selection
 from ratiolearn.recordings.files.clock import Clock, read_clock
 from ratiolearn.recordings.files.reading import read_recording
 from ratiolearn.recordings.files.recording import Recording, plain_name
+from ratiolearn.unmixing.preparation.samples import SAMPLE_RATE
 
 UNNAMED = re.compile(r"column \d+")
 
@@ -24,8 +25,7 @@ UNNAMED = re.compile(r"column \d+")
 class Matched:
     """``names`` are the recording's columns in the model's order.
 
-    ``as_fitted`` holds them as `separate` would have fitted them: from `selection.for_fitting`,
-    and high-passed if it did that.
+    ``as_fitted`` holds them as `separate` would have fitted them: from `selection.for_fitting`.
     """
 
     recording: Recording
@@ -45,7 +45,6 @@ def open_model(options: argparse.Namespace) -> Any:
 
 
 def match(estimator: Any, options: argparse.Namespace) -> Matched:
-    """It also sets the estimator's high-pass to the file's sample rate."""
     known = getattr(estimator, "feature_names_in_", ())
     wanted = options.columns or [name for name in known if not UNNAMED.fullmatch(name)]
     recording = read_recording(options.file, replace(read_options(options), columns=wanted))
@@ -53,18 +52,14 @@ def match(estimator: Any, options: argparse.Namespace) -> Matched:
     clock = read_clock(recording, names, options.sample_rate)
     table = selection.numbers(recording, names, options.gaps)
     values = selection.for_fitting(recording, table.to_numpy())
-    if highpass := getattr(estimator, "highpass_", None):
-        estimator.highpass_ = replace(
-            highpass, sample_rate=clock.sample_rate or highpass.sample_rate
-        )
-        values = estimator.highpass_(values)
     _warn_if_unlike(estimator, recording, names, values)
     return Matched(recording, clock, names, values)
 
 
 def components_of(estimator: Any, matched: Matched) -> NDArray:
     known = getattr(estimator, "feature_names_in_", None)
-    X = matched.as_fitted if known is None else pd.DataFrame(matched.as_fitted, columns=known)
+    X = pd.DataFrame(matched.as_fitted, columns=known)
+    X.attrs[SAMPLE_RATE] = matched.clock.sample_rate
     return selection.without_added_rows(matched.recording, estimator.transform(X))
 
 
@@ -102,6 +97,7 @@ def _warn_if_unlike(
 ) -> None:
     if bad := [name for name in names if recording.roles.get(name) == "marked bad"]:
         warnings.warn(f"The model uses {', '.join(bad)}, marked bad in this file.", stacklevel=1)
+    values = estimator.highpass_(values) if estimator.highpass_ else values
     rows = values[np.isfinite(values).all(axis=1)]
     if not len(rows):
         raise ValueError(

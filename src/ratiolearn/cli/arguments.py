@@ -32,6 +32,7 @@ FLAGS = {
     "segment_length": "--segment-length",
     "objective=": "--objective ",
     "device=": "--device ",
+    "sample_rate=": "--sample-rate ",
     "max_inverse_error=": "--max-inverse-error ",
     "Is it transposed? Rows must be samples.": "If its rows are the channels, pass --transpose.",
 }
@@ -41,14 +42,6 @@ def in_flags(message: str) -> str:
     for parameter, flag in FLAGS.items():
         message = message.replace(parameter, flag)
     return message
-
-
-class Named(argparse.Action):
-    """Stores a value, and adds the option to ``named``, even if that value is the default."""
-
-    def __call__(self, parser: Any, options: Any, value: Any, flag: str | None = None) -> None:
-        setattr(options, self.dest, value)
-        options.named = {*options.named, self.dest}
 
 
 def whole(text: str) -> int:

@@ -69,8 +69,8 @@ def _account(
 
     marks = getattr(estimator, "artefacts_", {})
     hertz = effect.measuring_highpass(marks, rate)
-    if highpass := getattr(estimator, "highpass_", None):
-        hertz, rate = highpass.hertz, highpass.sample_rate
+    if highpass := estimator.highpass_:
+        hertz, rate = highpass.hertz, rate or highpass.sample_rate
     if hertz:
         yield f"The output is not filtered. These figures are for what lies above {hertz:g} Hz."
     is_gap = ~np.isfinite(matched.as_fitted).all(axis=1, keepdims=True)

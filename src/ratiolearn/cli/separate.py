@@ -1,12 +1,12 @@
 """`ratiolearn separate`: its options. The work is in `ratiolearn.cli.separating`."""
 
 import argparse
+import shlex
 import warnings
 from pathlib import Path
 
 from ratiolearn.cli.arguments import (
     OUTPUT_FORMATS,
-    Named,
     add_column_arguments,
     add_reading_arguments,
     count,
@@ -27,6 +27,18 @@ It reads CSV and other text, xlsx, Parquet, NPY, NPZ, MAT and WAV; with MNE, als
 BrainVision and the rest of its formats. `ratiolearn inspect FILE` shows what would be read.
 Open report.html first: it says whether to trust the result."""
 
+CONTRASTIVE = "temporal", "segment", "auxiliary"
+APPLIES_TO = {
+    **dict.fromkeys(("--layers", "--objective", "--gamma", "--restarts", "--steps"), CONTRASTIVE),
+    "--max-time": ("auto",),
+    "--lags": ("temporal",),
+    "--segments": ("segment",),
+    "--segment-length": ("segment",),
+    "--auxiliary": ("auxiliary",),
+}
+# These say what goes with each sample, which only one method can use.
+NAME_THE_DATA = "--segments", "--segment-length", "--auxiliary"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -40,12 +52,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add(
         "--method",
-        choices=("auto", "temporal", "segment", "auxiliary"),
-        help="auto (the default) tries linear and nonlinear fits of a time series; the others are "
-        "the contrastive methods, which any of their options also selects",
+        choices=("auto", "linear", *CONTRASTIVE),
+        help="auto (the default) tries linear and nonlinear fits of a time series, and linear "
+        "only the first; the others are the contrastive methods",
     )
     add("--components", type=count, metavar="N", help="how many to find (from the data)")
-    add("--layers", type=_layers, metavar="N", help="1 is linear ICA, more is contrastive (auto)")
     add("--max-time", type=rate, metavar="SECONDS", help="a budget for --method auto (none)")
     add("--highpass", type=rate, metavar="HZ", help="fit to a filtered copy; EEG needs about 1")
     add("--seed", type=whole, default=0, metavar="N", help="(0)")
@@ -53,27 +64,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("the contrastive methods").add_argument
     objectives = "gamma", "logistic", "dv", "nwj", "infonce"
-    parser.set_defaults(named=set())
-    add("--objective", action=Named, choices=objectives, default="gamma")
-    add("--gamma", action=Named, type=float, default=1.0, help="larger resists more outliers (1)")
+    add("--layers", type=_layers, metavar="N", help="of the encoder (3); alone, 1 is linear ICA")
+    add("--objective", choices=objectives, default="gamma", help="(gamma)")
+    add("--gamma", type=float, default=1.0, help="larger resists more outliers (1)")
     add("--lags", type=_lags, metavar="LIST", help="N for lags 1 to N, or a list like 1,5 (1)")
     add("--segment-length", type=count, metavar="N", help="samples in a segment (512)")
-    add(
-        "--restarts",
-        action=Named,
-        type=count,
-        default=2,
-        metavar="N",
-        help="fits to compare and pick from (2)",
-    )
+    add("--restarts", type=count, default=2, metavar="N", help="fits to pick the best of (2)")
     add("--steps", type=count, metavar="N", help="the length of training (from the data)")
     add_reading_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    options.method = _likelihood_method(options) or _contrastive_method(options)
-    if options.max_time and options.method != "auto":
-        raise ValueError("--max-time is for --method auto, with no --layers or contrastive option.")
+    options.method = _method(options)
     if options.objective != "gamma" and options.gamma != 1:
         warnings.warn(f"--gamma means nothing to --objective {options.objective}.", stacklevel=1)
     is_one_file = options.format == "csv" or len(options.files) == 1
@@ -86,33 +88,20 @@ def run(options: argparse.Namespace) -> None:
         separate_files(options, sources, model, report)
 
 
-def _likelihood_method(options: argparse.Namespace) -> str | None:
-    """The method "auto" or "linear", unless an option is named that only a contrastive fit has."""
-    contrastive = "lags", "segments", "segment_length", "auxiliary", "steps"
-    named = sorted({*options.named, *(name for name in contrastive if getattr(options, name))})
-    if options.method == "auto" and (named or options.layers):
-        flag = named[0].replace("_", "-") if named else "layers"
-        raise ValueError(f"--method auto and --{flag} do not go together.")
-    if named or options.method not in (None, "auto"):
-        return None
-    if options.layers == 1 and options.device in ("auto", "cpu"):
-        return "linear"
-    return None if options.layers else "auto"
-
-
-def _contrastive_method(options: argparse.Namespace) -> str:
-    implied = {
-        "--lags": "temporal",
-        "--segments": "segment",
-        "--segment-length": "segment",
-        "--auxiliary": "auxiliary",
-    }
-    given = {flag: m for flag, m in implied.items() if getattr(options, flag[2:].replace("-", "_"))}
-    if options.method:
-        given[f"--method {options.method}"] = options.method
-    if len(set(given.values())) > 1 or (options.segments and options.segment_length):
-        raise ValueError(f"{' and '.join(given)} do not go together.")
-    method = next(iter(given.values()), "temporal")
+def _method(options: argparse.Namespace) -> str:
+    """The one that was named, or that the data calls for. Every other option must apply to it."""
+    words = shlex.split(options.command_line)
+    given = APPLIES_TO.keys() & {word.partition("=")[0] for word in words}
+    if {"--segments", "--segment-length"} <= given:
+        raise ValueError("--segments and --segment-length do not go together.")
+    implied = [APPLIES_TO[flag][0] for flag in NAME_THE_DATA if flag in given]
+    method = options.method or next(iter(implied), "linear" if options.layers == 1 else "auto")
+    if options.layers is None or (method, options.layers) == ("linear", 1):
+        given.discard("--layers")
+    for flag in sorted(given):
+        if method not in APPLIES_TO[flag]:
+            fitting = " or ".join(f"--method {each}" for each in APPLIES_TO[flag])
+            raise ValueError(f"{flag} does not apply to the method {method}. It needs {fitting}.")
     if method == "auxiliary" and not options.auxiliary:
         raise ValueError("--method auxiliary needs --auxiliary, to name the auxiliary columns.")
     return method

@@ -8,23 +8,42 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ratiolearn import AutoICA, LinearICA
+import ratiolearn
 from ratiolearn.cli.advice import clean_commands, marks_of, next_steps
 from ratiolearn.cli.arguments import REMEDIES_IN_FLAGS, read_options
 from ratiolearn.cli.choosing import choose_data
-from ratiolearn.cli.fitted_data import drift, highpassed, with_channel_types
 from ratiolearn.recordings.artefacts import suggest
 from ratiolearn.recordings.files import selection, writing
 from ratiolearn.recordings.files.clock import common_rate, read_clock
 from ratiolearn.recordings.files.reading import read_recordings
+from ratiolearn.recordings.files.recording import Recording
 from ratiolearn.recordings.report.page import Statement, Unmixed, render
-from ratiolearn.recordings.separation import Separation, searched, separate
 from ratiolearn.support.storage import replacing
-from ratiolearn.unmixing.assessment.findings import Finding, worded
+from ratiolearn.unmixing.assessment.findings import Finding, FindingWarning, worded
+from ratiolearn.unmixing.preparation.drift import USUAL_HERTZ, drift_share
+from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES
 
-AUTO_LAYERS = 3
+ESTIMATORS = {
+    "auto": "AutoICA",
+    "linear": "LinearICA",
+    "temporal": "TemporalICA",
+    "segment": "SegmentICA",
+    "auxiliary": "AuxiliaryICA",
+}
+PARAMETERS = {
+    "components": "n_components",
+    "layers": "n_layers",
+    "steps": "max_steps",
+    "restarts": "n_init",
+    "seed": "random_state",
+    **{name: name for name in ("objective", "gamma", "lags", "segment_length")},
+    **{name: name for name in ("max_time", "highpass", "device")},
+}
+# The shares of drift that are worth a warning. In a table, slow signals may well be the point.
+DRIFT_IN_BIOSIGNALS, DRIFT_IN_TABLES = 1 / 3, 2 / 3
 LEVELS_IN_ORDER = "bad", "good", "note", "warning"
 
 
@@ -37,7 +56,7 @@ def separate_files(
 
     with warnings.catch_warnings(record=True) as caught:
         recordings = read_recordings(options.files, read_options(options))
-        data = with_channel_types(choose_data(recordings, options), recordings[0])
+        data = choose_data(recordings, options)
         chosen = data.chosen
         clocks = [read_clock(each, chosen.not_clocks, options.sample_rate) for each in recordings]
         if stale := sorted(set(options.out.glob("sources*.*")) - set(sources)):
@@ -47,23 +66,21 @@ def separate_files(
     rate = common_rate(clocks)
     say(f"{chosen}\nThe sample rate is {rate:g} Hz." if rate else str(chosen))
 
-    highpass, of_data = None, [Finding("reading", {"text": str(w.message)}) for w in caught]
+    of_data = [Finding("reading", {"text": str(each.message)}) for each in caught]
     if options.highpass:
-        data, highpass = highpassed(data, options.highpass, rate)
         say(f"The components will be those of a copy high-passed at {options.highpass:g} Hz.")
     else:
-        of_data += drift(data, recordings[0], rate)
+        of_data += _drift(data.X, recordings[0], rate)
+    data.X[0].attrs[CHANNEL_TYPES] = selection.channel_types(recordings[0], chosen.channels)
 
-    then = {None: ", then a nonlinear one if that could do better", 1: ""}
-    say(f"Fitting a linear model{then.get(options.layers, ', then the nonlinear one')}.")
-    gaps = options.gaps or any(each.has_gaps for each in recordings)
-    separation = _separation(options, data.X, data.y, gaps)
-    estimator = separation.chosen
-    estimator.set_params(progress=None)
+    estimator = _estimator(options, rate, any(each.has_gaps for each in recordings))
+    say(f"Fitting {type(estimator).__name__} (--method {options.method}).")
+    with warnings.catch_warnings(action="ignore", category=FindingWarning):
+        estimator.fit(data.X, data.y).set_params(progress=None)
     channels, components, scores = (
         list(map(selection.without_added_rows, recordings, each))
         for each in (
-            [table.to_numpy() for table in data.X],
+            map(estimator.highpass_ or np.asarray, data.X),
             estimator.transform(data.X),
             estimator.outlier_score(data.X, data.y),
         )
@@ -71,22 +88,19 @@ def separate_files(
     unmixed = list(map(Unmixed, recordings, clocks, channels, components, scores))
     suggestions = suggest(recordings, chosen.channels, components, rate)
     estimator.artefacts_ = marks_of(suggestions)
-    if highpass:
-        estimator.highpass_ = highpass
-    findings = separation.findings + of_data
+    findings = estimator.findings_ + of_data
     findings.sort(key=lambda finding: LEVELS_IN_ORDER.index(finding.level))
     found = [Statement(each.level, *worded(each, REMEDIES_IN_FLAGS)) for each in findings]
     commands = clean_commands(model, recordings, options)
     say("Drawing the report.")
     page = render(
-        separation,
+        estimator,
         found,
         unmixed,
         chosen,
         options.command_line,
         suggestions=suggestions,
         clean_commands=commands,
-        highpass=options.highpass,
     )
 
     # No earlier file is replaced until every new one is written.
@@ -106,37 +120,20 @@ def separate_files(
         say(line)
 
 
-def _separation(options: argparse.Namespace, X: Any, y: Any, gaps: bool) -> Separation:
+def _estimator(options: argparse.Namespace, rate: float | None, has_gaps: bool) -> Any:
     """Only a nonlinear fit imports torch, which takes seconds."""
-    shared = {"random_state": options.seed, "progress": not options.quiet, "gaps": gaps}
-    if options.method == "linear":
-        linear = LinearICA(options.components, check_halves=True, **shared)
-        return separate(linear, X, y, choose_depth=False)
-    if options.method == "auto":
-        auto = AutoICA(options.components, max_time=options.max_time, device=options.device)
-        return searched(auto.set_params(**shared), X)
+    estimator = getattr(ratiolearn, ESTIMATORS[options.method])()
+    wanted = {parameter: vars(options)[option] for option, parameter in PARAMETERS.items()}
+    wanted.update(sample_rate=rate, progress=not options.quiet, gaps=options.gaps or has_gaps)
+    wanted.update(check_halves=True)
+    given = {name: value for name, value in wanted.items() if value is not None}
+    return estimator.set_params(**{n: given[n] for n in given.keys() & estimator.get_params()})
 
-    from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
-    from ratiolearn.training import DivergenceError
 
-    kind = {"temporal": TemporalICA, "segment": SegmentICA, "auxiliary": AuxiliaryICA}
-    particular = {"lags": options.lags, "segment_length": options.segment_length}
-    particular["check_halves"] = options.method != "temporal"
-    estimator = kind[options.method](
-        options.components,
-        objective=options.objective,
-        gamma=options.gamma,
-        n_layers=options.layers or AUTO_LAYERS,
-        max_steps=options.steps,
-        n_init=options.restarts,
-        device=options.device,
-        **shared,
-        **{name: value for name, value in particular.items() if value},
-    )
-    try:
-        return separate(estimator, X, y, choose_depth=options.layers is None)
-    except DivergenceError as error:
-        raise ValueError(str(error)) from None
+def _drift(X: Sequence[pd.DataFrame], first: Recording, rate: float | None) -> list[Finding]:
+    share = max(drift_share(table.to_numpy(), rate or 0) for table in X)
+    is_much = share > (DRIFT_IN_TABLES if first.source is None else DRIFT_IN_BIOSIGNALS)
+    return [Finding("drift", {"share": share, "hertz": USUAL_HERTZ})] if is_much else []
 
 
 def _write_sources(paths: Sequence[Path], unmixed: Sequence[Unmixed]) -> None:

@@ -1,7 +1,6 @@
 """ICA of a time series with no settings: it tries linear and nonlinear fits, and keeps the best."""
 
 import time
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -13,12 +12,13 @@ from ratiolearn.estimators.linear import LinearICA
 from ratiolearn.estimators.planned import PlannedICA, bench_for, fitted_state, relative_error
 from ratiolearn.estimators.predictive import PredictiveEstimator
 from ratiolearn.support.progress import progress_bar
-from ratiolearn.unmixing.assessment.findings import Finding, FindingWarning
+from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.maps.chain import Stages
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.samples import Samples
 from ratiolearn.unmixing.search.bench import Bench, Candidate
 from ratiolearn.unmixing.search.outcome import findings_of, search
+from ratiolearn.unmixing.solvers.steps import depth
 
 FROM_THE_WINNER = (
     "unmixing_",
@@ -28,7 +28,10 @@ FROM_THE_WINNER = (
     "reliable_",
     "held_out_score_",
     "held_out_ranks_",
-    "whitening_",
+)
+OF_INPUT = (
+    *("random_state", "gaps", "highpass", "sample_rate"),
+    *("n_features_in_", "feature_names_in_", "n_pairs_", "highpass_"),
 )
 MEASURES = "held_out_likelihood", "memory", "dependence", "seconds"
 COLUMNS = "candidate", "components", *MEASURES, "chosen"
@@ -61,6 +64,8 @@ class AutoICA(PredictiveEstimator):
         Show on stderr what is being tried. By default that shows in a terminal or a notebook.
     gaps : bool
         Take a row with NaN or infinity for a gap, and give NaN for it. Otherwise it is an error.
+    highpass, sample_rate : float, optional
+        As for `LinearICA`.
 
     Attributes
     ----------
@@ -117,6 +122,8 @@ class AutoICA(PredictiveEstimator):
 
     _doubts = ("none_reliable",)
 
+    method = "auto"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -126,6 +133,8 @@ class AutoICA(PredictiveEstimator):
         random_state: Any = 0,
         progress: bool | None = None,
         gaps: bool = False,
+        highpass: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.max_time = max_time
@@ -133,20 +142,26 @@ class AutoICA(PredictiveEstimator):
         self.random_state = random_state
         self.progress = progress
         self.gaps = gaps
+        self.highpass = highpass
+        self.sample_rate = sample_rate
 
     def __getattr__(self, name: str) -> Any:
-        if name in (*FROM_THE_WINNER, "n_layers") and "best_" in vars(self):
+        if name in FROM_THE_WINNER and "best_" in vars(self):
             return getattr(self.best_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def n_layers(self) -> int:
+        return 1 if self.is_linear else depth(self.best_.plan)
 
     def to_mne(self, info: Any) -> Any:
         """As `LinearICA.to_mne`, if the winner is linear. MNE cannot hold any other."""
         check_is_fitted(self)
-        if self.n_layers > 1:
+        if not self.is_linear:
             raise ValueError("The fit is nonlinear, and MNE's ICA is linear. Use LinearICA.")
         return self.best_.to_mne(info)
 
-    def _fit(self, X: Any, samples: Samples) -> None:
+    def _unmix(self, X: Any, samples: Samples) -> None:
         budget = np.inf if self.max_time is None else self.max_time
         if not isinstance(budget, Real) or not budget > 0:
             raise ValueError(f"max_time must be a positive number of seconds, not {budget!r}.")
@@ -154,18 +169,14 @@ class AutoICA(PredictiveEstimator):
             from ratiolearn.ratios.training.devices import resolve_device
 
             resolve_device(self.device)
-        self.n_pairs_ = int(samples.follows.sum())
         deadline = time.monotonic() + float(budget)
         bench, entrance = bench_for(samples, self.random_state, self.device)
         linear_fits: dict[int, LinearICA] = {}
 
         def fit_linear(count: int | None) -> Stages:
             bench.announce("linear ICA")
-            ica = LinearICA(
-                count, check_halves=True, random_state=self.random_state, progress=False
-            )
-            with warnings.catch_warnings(action="ignore", category=FindingWarning):
-                ica.set_params(gaps=True).fit(X).set_params(gaps=self.gaps)
+            ica = self._sharing_input(LinearICA(count, check_halves=True, progress=False))
+            ica._unmix(X, samples)
             linear_fits[ica.n_components_] = ica
             return bench.as_stages(ica.unmixing_, entrance)
 
@@ -205,14 +216,14 @@ class AutoICA(PredictiveEstimator):
         self.inverse_error_ = relative_error(entrance(rebuilt), channels)
 
     def _planned(self, best: Candidate, bench: Bench, entrance: LinearUnmixing) -> PlannedICA:
-        ica = PlannedICA(
-            best.plan, device=self.device, random_state=self.random_state, gaps=self.gaps
-        )
-        known = {"n_features_in_", "feature_names_in_", "n_pairs_"} & set(vars(self))
-        ica.__dict__.update(
-            fitted_state(best, bench, entrance), **{n: vars(self)[n] for n in known}
-        )
+        ica = self._sharing_input(PlannedICA(best.plan, device=self.device))
+        vars(ica).update(fitted_state(best, bench, entrance))
         return ica
+
+    def _sharing_input(self, candidate: Any) -> Any:
+        """The candidate, as it would be after reading this estimator's data."""
+        vars(candidate).update({name: vars(self)[name] for name in OF_INPUT if name in vars(self)})
+        return candidate
 
 
 def _table(tried: list[Candidate], best: Candidate) -> pd.DataFrame:

@@ -74,6 +74,8 @@ class AuxiliaryICA(PairedEstimator):
     True
     """
 
+    method = "auxiliary"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -95,6 +97,8 @@ class AuxiliaryICA(PairedEstimator):
         random_state: Any = 0,
         progress: bool | None = None,
         gaps: bool = False,
+        highpass: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.objective = objective
@@ -114,6 +118,8 @@ class AuxiliaryICA(PairedEstimator):
         self.random_state = random_state
         self.progress = progress
         self.gaps = gaps
+        self.highpass = highpass
+        self.sample_rate = sample_rate
 
     def _presets(self, sizes: Sizes) -> dict[str, Preset]:
         return auxiliary_presets(sizes)

@@ -1,4 +1,5 @@
-"""What every estimator has: a model file, and a list of outputs for a list of recordings.
+"""What every fitted model has, whichever solver made it. Python, the command, the report and the
+model file all use this one value.
 
 scikit-learn's ``set_output`` wraps each `transform` that a subclass of its mixin defines, and makes
 one table of whatever that returns. So the list is taken apart above the wrapper, in a plain class.
@@ -7,15 +8,19 @@ one table of whatever that returns. So the list is taken apart above the wrapper
 import copy
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ratiolearn.estimators.model_files.estimators import save_estimator
+from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.maps.chain import Chain
+from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.preparation.drift import Highpass, fit_highpass
 from ratiolearn.unmixing.preparation.mne_objects import as_tables
-from ratiolearn.unmixing.preparation.samples import is_several
+from ratiolearn.unmixing.preparation.samples import Samples, check_shapes, is_several, read_samples
 from ratiolearn.unmixing.preparation.whitening import Array
 
 
@@ -49,22 +54,58 @@ class _EachRecording:
 
 
 class Estimator(_EachRecording, _OneRecording):
-    """A subclass defines `fit`, and ``_components`` for one recording."""
+    """A subclass defines ``_fit``, and ``_components`` for one recording.
+
+    ``method`` is its name in the command, or None if its outputs are not sources. One that has a
+    name also defines `is_linear` and `round_trip`.
+    """
+
+    method: ClassVar[str | None] = None
+    is_contrastive: ClassVar[bool] = False
 
     gaps: bool
+    highpass: float | None = None
+    sample_rate: float | None = None
+
     n_components_: int
+    highpass_: Highpass | None
+    findings_: list[Finding]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to X, and ignore ``y``. An error or Ctrl-C leaves an earlier fit whole."""
+        fitted, tables = copy.copy(self), as_tables(X, None, blank_bad_spans=True)
+        fitted.__dict__.pop("artefacts_", None)
+        check_shapes(tables)
+        fitted._fit(tables, y)
+        self.__dict__ = fitted.__dict__
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file, for `ratiolearn.load`. It replaces ``path``."""
         check_is_fitted(self)
         save_estimator(self, Path(path))
 
-    def _copy_to_fit(self) -> Self:
-        """Without what `ratiolearn separate` noted, which would not hold for a new fit."""
-        fresh = copy.copy(self)
-        for name in ("artefacts_", "highpass_"):
-            fresh.__dict__.pop(name, None)
-        return fresh
+    @property
+    def is_linear(self) -> bool:
+        raise NotImplementedError
+
+    def round_trip(self, samples: Samples) -> tuple[LinearUnmixing | Chain, float]:
+        """The map from filtered channels to components, which has an ``inverse``, and the error of
+        that inverse on these samples, as a share of the channels' standard deviation.
+
+        A linear map counts as exact: what it drops is a sum of other signals.
+        """
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any) -> None:
+        raise NotImplementedError
+
+    def _samples(self, X: Any, y: Any, fit: bool) -> Samples:
+        """Checked and filtered. ``y`` is None, or has a part for each recording."""
+        samples = read_samples(self, X, y, gaps=self.gaps, reset=fit)
+        if fit:
+            self.highpass_ = fit_highpass(samples, self.highpass, self.sample_rate)
+        return samples if self.highpass_ is None else self.highpass_.of_samples(samples)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ratiolearn.estimators.base import Estimator
+from ratiolearn.estimators.inverse import as_matrices, with_decoder
 from ratiolearn.metrics import trimmed
 from ratiolearn.ratios.objectives import Objective, ObjectiveName
 from ratiolearn.ratios.pairs import Pairs
@@ -21,16 +22,16 @@ from ratiolearn.unmixing.assessment.channels import channel_findings, lost_rank
 from ratiolearn.unmixing.assessment.conditional import judge_given
 from ratiolearn.unmixing.assessment.findings import Finding, warn_of
 from ratiolearn.unmixing.assessment.trust import Trust
+from ratiolearn.unmixing.maps.chain import Chain
+from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.maps.network import NetworkUnmixing, encode, fit_readout
-from ratiolearn.unmixing.preparation.mne_objects import as_tables, for_each_sample, is_mne
+from ratiolearn.unmixing.preparation.mne_objects import for_each_sample
 from ratiolearn.unmixing.preparation.samples import (
     Samples,
     check_count,
     check_more_samples_than_channels,
-    check_shapes,
     count_components,
     is_several,
-    read_samples,
 )
 from ratiolearn.unmixing.preparation.tables import whitened_table
 from ratiolearn.unmixing.preparation.whitening import (
@@ -67,6 +68,7 @@ class ContrastiveEstimator(Estimator):
     random_state: Any
     progress: bool | None
 
+    is_contrastive = True
     check_halves = False
     _reads_y = False
     _longest_held_out_block = 500
@@ -95,12 +97,17 @@ class ContrastiveEstimator(Estimator):
 
         If the fit fails or you interrupt it, an earlier fit is left as it was.
         """
-        fitted, tables = self._copy_to_fit(), as_tables(X, None, blank_bad_spans=True)
-        fitted.gaps = self.gaps or is_mne(X)
-        fit_together([fitted], [(tables, for_each_sample(y if self._reads_y else None, X))])
-        fitted.gaps = self.gaps
-        self.__dict__ = fitted.__dict__
-        return self
+        return super().fit(X, for_each_sample(y if self._reads_y else None, X))
+
+    def _fit(self, X: Any, y: Any) -> None:
+        fit_together([self], [(X, y)])
+
+    @property
+    def is_linear(self) -> bool:
+        return self.n_layers == 1 and self.encoder is None
+
+    def round_trip(self, samples: Samples) -> tuple[LinearUnmixing | Chain, float]:
+        return (as_matrices(self, samples), 0.0) if self.is_linear else with_decoder(self, samples)
 
     def score(self, X: Any, y: Any = None) -> float:
         """How often a true pair outscores a shuffled one: 0.5 is chance and 1 is perfect.
@@ -124,7 +131,7 @@ class ContrastiveEstimator(Estimator):
 
     def _samples(self, X: Any, y: Any, fit: bool) -> Samples:
         parts = None if y is None or not self._reads_y else y if is_several(X) else [y]
-        return read_samples(self, X, parts, gaps=self.gaps, reset=fit)
+        return super()._samples(X, parts, fit)
 
     def _new_samples(self, X: Any, y: Any) -> Samples:
         """Of any input that the fitted estimator takes, MNE's objects included."""
@@ -135,7 +142,6 @@ class ContrastiveEstimator(Estimator):
         """The problem for the solver, and the samples that its pairs come from."""
         n_init = check_count(self.n_init, "n_init")
         objective = Objective(self.objective, self.gamma)
-        check_shapes(X)
         samples = self._samples(X, y, fit=True)
         self.whitening_ = self._whitening(samples.values)
         self.n_components_ = self._count_components()

@@ -19,7 +19,7 @@ from ratiolearn.unmixing.maps.linear import LinearUnmixing, standardised
 from ratiolearn.unmixing.maps.mne_export import as_mne_ica
 from ratiolearn.unmixing.preparation.samples import Samples, check_count
 from ratiolearn.unmixing.preparation.timeline import Prepared, prepare
-from ratiolearn.unmixing.preparation.whitening import Array, Whitening
+from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Stopping
 from ratiolearn.unmixing.solvers.linear.solver import Solution, solve
 
@@ -61,6 +61,11 @@ class LinearICA(PredictiveEstimator):
         Count the iterations on stderr. By default that shows in a terminal or a notebook.
     gaps : bool
         Take a row with NaN or infinity for a gap, and give NaN for it. Otherwise it is an error.
+    highpass : float, optional
+        Take out what is slower than this many hertz, in `fit` and in every later method. The fitted
+        filter is ``highpass_``, which is None without one.
+    sample_rate : float, optional
+        In hertz, for ``highpass``. MNE's objects bring their own.
 
     Attributes
     ----------
@@ -109,8 +114,7 @@ class LinearICA(PredictiveEstimator):
     True
     """
 
-    # A program that opens the model from `ratiolearn separate` may ask how deep it is.
-    n_layers = 1
+    method = "linear"
 
     def __init__(
         self,
@@ -122,6 +126,8 @@ class LinearICA(PredictiveEstimator):
         random_state: Any = 0,
         progress: bool | None = None,
         gaps: bool = False,
+        highpass: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.check_halves = check_halves
@@ -130,6 +136,8 @@ class LinearICA(PredictiveEstimator):
         self.random_state = random_state
         self.progress = progress
         self.gaps = gaps
+        self.highpass = highpass
+        self.sample_rate = sample_rate
 
     def to_mne(self, info: Any) -> Any:
         """The fit as a fitted ``mne.preprocessing.ICA``, with the components in the same order.
@@ -152,11 +160,7 @@ class LinearICA(PredictiveEstimator):
     def mean_(self) -> Array:
         return self.unmixing_.mean
 
-    @property
-    def whitening_(self) -> Whitening:
-        return Whitening(self.mean_, self.components_)
-
-    def _fit(self, X: Any, samples: Samples) -> None:
+    def _unmix(self, X: Any, samples: Samples) -> None:
         max_iter = check_count(self.max_iter, "max_iter")
         if not isinstance(self.tol, Real) or not self.tol > 0:
             raise ValueError(f"tol must be a positive number, not {self.tol!r}.")
@@ -208,7 +212,6 @@ class LinearICA(PredictiveEstimator):
         self.unmixing_, change, centre = standardised(rough, samples.values)
         self.filters_ = prediction.changed_filters(solution.filters, change, centre)
         self.n_components_, self.n_iter_ = len(change), solution.n_iter
-        self.n_pairs_ = int(samples.follows.sum())
         return change @ solution.matrix
 
 

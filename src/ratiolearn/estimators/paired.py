@@ -28,9 +28,6 @@ from ratiolearn.unmixing.preparation.whitening import Whitening
 class PairedEstimator(ContrastiveEstimator):
     """Pairs each sample with its row of u, which comes as ``y`` and has its own whitening."""
 
-    # Models that were saved before labels were taken do not have this.
-    context_categories_: Categories = ()
-
     _reads_y = True
 
     def __sklearn_tags__(self) -> Tags:
@@ -44,7 +41,7 @@ class PairedEstimator(ContrastiveEstimator):
         parts = y if is_several(X) else [y]
         if fit:
             self.context_names_ = _column_names(y)
-            self.context_categories_ = find_categories(parts)
+            self.context_categories_: Categories = find_categories(parts)
         self._check_context_names(y)
         parts = [coded(part, self.context_categories_) for part in parts]
         return super()._samples(X, parts if is_several(X) else parts[0], fit)

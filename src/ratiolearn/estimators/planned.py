@@ -15,9 +15,9 @@ from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.maps.order import order_and_signs
 from ratiolearn.unmixing.preparation.samples import Samples
 from ratiolearn.unmixing.preparation.standard import standard_channels
-from ratiolearn.unmixing.preparation.whitening import Array, Whitening
+from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.search.bench import Bench, Candidate
-from ratiolearn.unmixing.solvers.steps import Plan, depth
+from ratiolearn.unmixing.solvers.steps import Plan
 
 
 class PlannedICA(PredictiveEstimator):
@@ -27,23 +27,26 @@ class PlannedICA(PredictiveEstimator):
     parameters and the attributes are those of `AutoICA`.
     """
 
+    method = "auto"
+
     def __init__(
-        self, plan: Plan, *, device: str = "auto", random_state: Any = 0, gaps: bool = False
+        self,
+        plan: Plan,
+        *,
+        device: str = "auto",
+        random_state: Any = 0,
+        gaps: bool = False,
+        highpass: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.plan = plan
         self.device = device
         self.random_state = random_state
         self.gaps = gaps
+        self.highpass = highpass
+        self.sample_rate = sample_rate
 
-    @property
-    def n_layers(self) -> int:
-        return depth(self.plan)
-
-    @property
-    def whitening_(self) -> Whitening:
-        return Whitening(self.unmixing_.entrance.mean, self.unmixing_.entrance.matrix)
-
-    def _fit(self, X: Any, samples: Samples) -> None:
+    def _unmix(self, X: Any, samples: Samples) -> None:
         bench, entrance = bench_for(samples, self.random_state, self.device)
         if not bench.has_enough:
             raise ValueError(f"{len(samples.values)} samples are too few for a nonlinear fit.")
@@ -51,7 +54,6 @@ class PlannedICA(PredictiveEstimator):
         if not candidates:
             raise ValueError("The fit diverged. Let AutoICA choose a plan for this data.")
         self.__dict__.update(fitted_state(candidates[0], bench, entrance))
-        self.n_pairs_ = int(samples.follows.sum())
 
 
 def bench_for(samples: Samples, random_state: Any, device: str) -> tuple[Bench, LinearUnmixing]:

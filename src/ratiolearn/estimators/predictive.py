@@ -1,6 +1,6 @@
 """What estimators do alike if they have an inverse, and filters that predict each component."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
@@ -9,44 +9,57 @@ from sklearn.utils.validation import check_is_fitted
 from ratiolearn.estimators.base import Estimator
 from ratiolearn.support.threads import blas_threads_for
 from ratiolearn.unmixing.assessment import prediction
-from ratiolearn.unmixing.assessment.findings import Finding, warn_of
-from ratiolearn.unmixing.preparation.mne_objects import as_tables, is_mne
+from ratiolearn.unmixing.assessment.findings import warn_of
+from ratiolearn.unmixing.maps.chain import Chain
+from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.samples import (
     Samples,
-    check_shapes,
     is_several,
     plain,
-    read_samples,
 )
 from ratiolearn.unmixing.preparation.timeline import with_past
-from ratiolearn.unmixing.preparation.whitening import Array
+from ratiolearn.unmixing.preparation.whitening import Array, Whitening, subsample_rows
 
 
 class PredictiveEstimator(Estimator):
-    """A subclass defines ``_fit``, which sets the three attributes below.
+    """A subclass defines ``_unmix``, which sets ``unmixing_``, ``filters_`` and ``findings_``.
 
     ``_doubts`` are kinds of finding that it warns of, besides those that every estimator does.
     """
 
     unmixing_: Any
     filters_: Array
-    findings_: list[Finding]
+    inverse_error_: float
 
     _doubts: tuple[str, ...] = ()
 
-    def _fit(self, X: Any, samples: Samples) -> None:
+    def _unmix(self, X: Any, samples: Samples) -> None:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to X, and ignore ``y``. An error or Ctrl-C leaves an earlier fit whole."""
-        fitted, tables = self._copy_to_fit(), as_tables(X, None, blank_bad_spans=True)
-        check_shapes(tables)
-        samples = read_samples(fitted, tables, None, gaps=self.gaps or is_mne(X), reset=True)
+    def _fit(self, X: Any, y: Any) -> None:
+        samples = self._samples(X, None, fit=True)
+        self.n_pairs_ = int(samples.follows.sum())
         with blas_threads_for(samples.values.shape[1]):
-            fitted._fit(tables, samples)
-        warn_of(fitted.findings_, self._doubts)
-        self.__dict__ = fitted.__dict__
-        return self
+            self._unmix(X, samples)
+        warn_of(self.findings_, self._doubts)
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.unmixing_, LinearUnmixing)
+
+    @property
+    def whitening_(self) -> Whitening:
+        first = self.unmixing_ if self.is_linear else self.unmixing_.entrance
+        return Whitening(first.mean, first.matrix)
+
+    def round_trip(self, samples: Samples) -> tuple[LinearUnmixing | Chain, float]:
+        if self.is_linear:
+            return self.unmixing_, 0.0
+        chain, sample = self.unmixing_, samples.values[subsample_rows(len(samples.values), 50_000)]
+        misses = chain.entrance(chain.inverse(chain(sample))) - chain.entrance(sample)
+        # These samples may lie where the model has not been. The median leaves outliers aside.
+        here = float(np.sqrt(np.median(np.square(misses).mean(axis=1))))
+        return chain, max(here, self.inverse_error_)
 
     def inverse_transform(self, X: Any) -> Any:
         """The channels that these (n_samples, n_components) components make, or a list for a list.
@@ -70,7 +83,7 @@ class PredictiveEstimator(Estimator):
         It is the measure of `TemporalICA.score`. Sources without memory score 0.5 however well
         they are separated, so judge a fit by ``reliable_``.
         """
-        samples = self._samples(self._recordings(X))
+        samples = self._samples(self._recordings(X), None, fit=False)
         no_faults = np.zeros_like(samples.follows)
         has_past = with_past(samples.follows, no_faults, prediction.order_of(self.filters_))
         components = self.unmixing_(samples.values)
@@ -82,13 +95,10 @@ class PredictiveEstimator(Estimator):
         It adds the surprise of the sample's components, taken alone, to their surprise given the
         samples before or after them, whichever is less.
         """
-        samples = self._samples(X := self._recordings(X))
+        samples = self._samples(X := self._recordings(X), None, fit=False)
         scores = prediction.surprise(self.filters_, self.unmixing_(samples.values), samples.follows)
         return samples.spread(scores) if is_several(X) else samples.spread(scores)[0]
 
-    def _samples(self, X: Any) -> Samples:
-        return read_samples(self, X, None, gaps=self.gaps, reset=False)
-
     def _components(self, X: Any) -> Array:
-        samples = self._samples(X)
+        samples = self._samples(X, None, fit=False)
         return samples.spread(self.unmixing_(samples.values))[0]

@@ -72,11 +72,10 @@ class SegmentICA(ContrastiveEstimator):
     True
     """
 
-    # Models that were saved before it was kept go by the lengths of the recordings alone.
-    cut_checksum_: int | None = None
-
     _reads_y = True
     _longest_held_out_block = 8
+
+    method = "segment"
 
     def __init__(
         self,
@@ -97,6 +96,8 @@ class SegmentICA(ContrastiveEstimator):
         random_state: Any = 0,
         progress: bool | None = None,
         gaps: bool = False,
+        highpass: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.segment_length = segment_length
@@ -114,6 +115,8 @@ class SegmentICA(ContrastiveEstimator):
         self.random_state = random_state
         self.progress = progress
         self.gaps = gaps
+        self.highpass = highpass
+        self.sample_rate = sample_rate
 
     def score(self, X: Any, y: Any = None) -> float:
         """How often a sample fits its own segment better than another: 0.5 is chance, 1 perfect.
@@ -143,6 +146,7 @@ class SegmentICA(ContrastiveEstimator):
         """Whether all their segments were fitted. Other recordings may have the same lengths."""
         if samples.y is not None:
             return bool(np.isin(self._labels(samples), self.segments_).all())
+        # A model of format 1 has no checksum.
         return samples.lengths == self.cut_lengths_ and (
             self.cut_checksum_ in (None, _checksum(samples))
         )
@@ -150,7 +154,7 @@ class SegmentICA(ContrastiveEstimator):
     def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
         if fit:
             self.cut_lengths_ = samples.lengths if samples.y is None else None
-            self.cut_checksum_ = _checksum(samples)
+            self.cut_checksum_: int | None = _checksum(samples)
         if samples.y is None and samples.lengths != self.cut_lengths_:
             raise ValueError(
                 "The model knows only the segments that it was fitted on. Pass each sample's "

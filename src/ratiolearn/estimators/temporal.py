@@ -89,6 +89,8 @@ class TemporalICA(ContrastiveEstimator):
     gaps : bool
         If true, a row with NaN or infinity is a gap. No pair spans it, and its components are NaN.
         If false, such a row raises an error that says where it is.
+    highpass, sample_rate : float, optional
+        As for `LinearICA`.
 
     Attributes
     ----------
@@ -144,6 +146,8 @@ class TemporalICA(ContrastiveEstimator):
     (10000,)
     """
 
+    method = "temporal"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -163,6 +167,8 @@ class TemporalICA(ContrastiveEstimator):
         random_state: Any = 0,
         progress: bool | None = None,
         gaps: bool = False,
+        highpass: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.objective = objective
@@ -180,6 +186,8 @@ class TemporalICA(ContrastiveEstimator):
         self.random_state = random_state
         self.progress = progress
         self.gaps = gaps
+        self.highpass = highpass
+        self.sample_rate = sample_rate
 
     def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
         if fit:

@@ -20,7 +20,6 @@ from ratiolearn.recordings.report.events import find_events
 from ratiolearn.recordings.report.page import Unmixed, render
 from ratiolearn.recordings.report.spectra import spectra_of
 from ratiolearn.recordings.report.timeline import Timeline
-from ratiolearn.recordings.separation import Separation
 
 
 def unmixed(channels, components=None, scores=None, rate=100.0, **fields):
@@ -68,7 +67,7 @@ def test_a_long_recording_of_64_channels_fits_in_10_mb_and_says_what_is_left_out
     X = np.random.default_rng(0).laplace(size=(100_000, 64))
     ica = LinearICA(check_halves=False, tol=100).fit(X[:3000])
     file, names = unmixed(X, ica.transform(X), rate=500.0), list(map(str, range(64)))
-    page = render(Separation(ica, ica, None, None), [], [file], Selection(names, {}), "")
+    page = render(ica, [], [file], Selection(names, {}), "")
     assert len(page.encode()) < 10_000_000
     assert "most extreme sample of every 8, which is one each 0.016 s" in words(page)
     data = json.loads(re.search(r'id="data">(.*?)</script>', page, re.S)[1])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.estimators.contrastive import ContrastiveEstimator, fit_together
 from ratiolearn.ratios.models import Model
-from ratiolearn.training import DivergenceError
+from ratiolearn.support.errors import DivergenceError
 
 Profile = Literal["quick", "full", "paper"]
 Results = dict[str, float | str]

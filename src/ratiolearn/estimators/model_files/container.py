@@ -10,9 +10,10 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
+from ratiolearn.estimators.model_files.migration import migrated
 from ratiolearn.support.storage import replacing
 
-FORMAT = 2
+FORMAT = 3
 
 
 def write_model_file(path: Path, content: dict[str, Any], tensors: dict[str, NDArray]) -> None:
@@ -21,14 +22,14 @@ def write_model_file(path: Path, content: dict[str, Any], tensors: dict[str, NDA
         "ratiolearn_format": str(FORMAT),
         "ratiolearn_version": version("ratiolearn"),
         "settings": settings,
-        "sha256": _checksum(settings, tensors),
+        "sha256": _checksum(FORMAT, settings, tensors),
     }
     with replacing(path) as unfinished:
         unfinished.write_bytes(safetensors.numpy.save(tensors, metadata))
 
 
-def read_model_file(path: Path) -> tuple[int, dict[str, Any], dict[str, NDArray]]:
-    """The number of its format, its settings and its tensors."""
+def read_model_file(path: Path) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """Its settings, in today's format, and its tensors."""
     path.open("rb").close()  # Python's errors for a missing file or a folder name the path
     try:
         with safe_open(path, "np") as file:
@@ -36,13 +37,14 @@ def read_model_file(path: Path) -> tuple[int, dict[str, Any], dict[str, NDArray]
             _check_format(path, metadata)
             # Copied, so that the model outlives the file that they are mapped from.
             tensors = {name: file.get_tensor(name).copy() for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
+    except (SafetensorError, TypeError) as error:
         raise ValueError(
             f"{path} is cut short, or is not a ratiolearn model file ({error})."
         ) from None
-    if metadata.get("sha256") != _checksum(metadata.get("settings", ""), tensors):
+    number = int(metadata["ratiolearn_format"])
+    if metadata.get("sha256") != _checksum(number, metadata.get("settings", ""), tensors):
         raise ValueError(f"{path} is damaged: its content does not match its checksum.")
-    return int(metadata["ratiolearn_format"]), json.loads(metadata["settings"]), tensors
+    return migrated(number, json.loads(metadata["settings"]), tensors), tensors
 
 
 def _check_format(path: Path, metadata: dict[str, str]) -> None:
@@ -56,9 +58,10 @@ def _check_format(path: Path, metadata: dict[str, str]) -> None:
         )
 
 
-def _checksum(settings: str, tensors: dict[str, NDArray]) -> str:
+def _checksum(number: int, settings: str, tensors: dict[str, NDArray]) -> str:
     digest = hashlib.sha256(settings.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(name.encode())
+        digest.update(f"{tensor.dtype.str}{tensor.shape}".encode() if number >= 3 else b"")
         digest.update(tensor.tobytes())
     return digest.hexdigest()

@@ -5,12 +5,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 
 from ratiolearn.estimators.model_files.container import read_model_file, write_model_file
 from ratiolearn.estimators.model_files.packing import pack, unpack
-from ratiolearn.unmixing.assessment.findings import Finding
 
 WEIGHTS = "model."
 STORED_APART = "model_", "best_"
@@ -54,13 +52,7 @@ def _settings(estimator: BaseEstimator, prefix: str, arrays: dict[str, Any]) -> 
 
 def load_estimator(path: Path, class_called: Callable[[str], Any], own: dict[str, Any]) -> Any:
     """``own`` has the user's modules, under the names of the parameters that they stand for."""
-    number, settings, arrays = read_model_file(path)
-    estimator = _estimator(path, settings, arrays, class_called, own)
-    if number == 1:
-        estimator.findings_ = [Finding("not_assessed")]
-        if settings["estimator"].endswith("ICA"):
-            estimator.reliable_ = np.zeros(estimator.n_components_, bool)
-    return estimator
+    return _estimator(path, *read_model_file(path), class_called, own)
 
 
 def _estimator(

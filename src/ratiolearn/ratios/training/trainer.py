@@ -13,33 +13,12 @@ from ratiolearn.ratios.pairs import Pairs
 from ratiolearn.ratios.training.engines import EngineName, choose_engine, seed_device, start_engine
 from ratiolearn.ratios.training.held_out import Monitor, resume_training
 from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.support.errors import DivergenceError
 from ratiolearn.support.progress import progress_bar
 
 # The engines run this many steps between two refreshes of the optimiser's eigenbases.
 CHUNK = 200
 N_CHECKPOINTS = 16
-
-
-class DivergenceError(RuntimeError):
-    """Training ran into infinite or undefined numbers in every restart.
-
-    A lower learning rate may help. The estimator keeps any earlier fit.
-
-    References
-    ----------
-    :doc:`/book/reference/training` describes the trainer.
-
-    Examples
-    --------
-    >>> from ratiolearn import TemporalICA, datasets
-    >>> from ratiolearn.training import DivergenceError, Recipe
-    >>> X = datasets.autoregressive_sources(2000, 2, random_state=0).values
-    >>> try:
-    ...     TemporalICA(recipe=Recipe(n_steps=50, learning_rate=1e30)).fit(X)
-    ... except DivergenceError:
-    ...     print("Try a lower learning rate.")
-    Try a lower learning rate.
-    """
 
 
 @dataclass(eq=False)

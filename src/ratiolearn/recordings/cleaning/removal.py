@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from ratiolearn.estimators.base import Estimator
 from ratiolearn.recordings.cleaning.choice import components_to_remove
-from ratiolearn.recordings.cleaning.inverse import is_linear, round_trip
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.mne_objects import (
     as_tables,
@@ -116,7 +115,7 @@ def clean(
 
 
 def check_can_clean(model: Any) -> None:
-    if not (isinstance(model, Estimator) and type(model).__name__.endswith("ICA")):
+    if not (isinstance(model, Estimator) and model.method):
         raise ValueError(
             f"Cleaning takes one of ratiolearn's ICA estimators, and not a {type(model).__name__}."
         )
@@ -131,7 +130,7 @@ def remove(
         raise ValueError(f"max_inverse_error must be positive, not {max_inverse_error!r}.")
     # A linear unmixing holds at every frequency, so it is applied to the recording as it is, as MNE
     # does. A nonlinear one holds only for data like that which it was fitted to.
-    if hasattr(model, "highpass_") and not is_linear(model):
+    if model.highpass_ and not model.is_linear:
         recordings = [model.highpass_(each) for each in recordings]
     values = np.concatenate(recordings, dtype=np.float64)
     kept = np.isfinite(values).all(axis=1)
@@ -142,7 +141,7 @@ def remove(
     if not len(removed):
         return Removal(np.split(changes, edges), [], 0.0)
 
-    unmixing, error = round_trip(model, samples)
+    unmixing, error = model.round_trip(samples)
     if not error <= max_inverse_error:
         raise ValueError(
             "The model cannot be undone well enough to clean this recording: the way back from its "

@@ -25,8 +25,6 @@ from ratiolearn.recordings.report.events import Event
 from ratiolearn.recordings.report.excerpt import Excerpt
 from ratiolearn.recordings.report.spectra import Spectra
 from ratiolearn.recordings.report.timeline import Timeline
-from ratiolearn.recordings.separation import Separation
-from ratiolearn.unmixing.assessment.chance import standard_error
 from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
 
 GREY, BLUE, ORANGE, PINK = "#7c7c7c", "#1f86cc", "#d9730d", "#cc4f93"
@@ -100,16 +98,12 @@ def spectrum(spectra: Spectra, rate: float | None) -> Any:
     return json_item(_movable(plot))
 
 
-def evidence(separation: Separation) -> dict[str, Any]:
-    """A contrastive fit has three charts, and a fit by likelihood only that of its stability."""
-    estimator, charts = separation.chosen, {}
-    if is_trained := hasattr(estimator, "model_"):
-        fits = {"linear": separation.linear, "nonlinear": separation.nonlinear}
-        ranks = {name: fit.held_out_ranks_ for name, fit in fits.items() if fit is not None}
-        charts = {"scores": _scores(ranks), "learning": _learning_curve(estimator)}
+def evidence(estimator: Any) -> dict[str, Any]:
+    """A contrastive fit has its learning curve, and any fit may have its stability."""
+    charts = {"learning": _learning_curve(estimator)} if estimator.is_contrastive else {}
     if not np.isnan(estimator.stability_).all():
         charts["stability"] = _stability(
-            estimator.stability_, "restarts" if is_trained else "halves"
+            estimator.stability_, "restarts" if estimator.is_contrastive else "halves"
         )
     return {name: json_item(plot) for name, plot in charts.items()}
 
@@ -119,19 +113,6 @@ def _learning_curve(estimator: Any) -> Any:
     plot.line(estimator.loss_steps_, estimator.loss_curve_, color=GREY)
     plot.line(*estimator.held_out_curve_.T, color=BLUE, line_width=2)
     plot.vspan(x=[estimator.n_steps_], color=ORANGE, line_width=2)
-    return plot
-
-
-def _scores(ranks: dict[str, NDArray]) -> Any:
-    names = [f"{name}\n{each.mean():.2%}" for name, each in ranks.items()]
-    means = np.array([each.mean() for each in ranks.values()])
-    errors = 2 * np.array([standard_error(each) for each in ranks.values()])
-    plot = _plot(
-        "true pairs ranked above shuffled ones", x_range=(min(0.4, *means), 1.02), y_range=names
-    )
-    plot.segment(means - errors, names, means + errors, names, color=BLUE, line_width=2)
-    plot.scatter(means, names, color=BLUE, size=8)
-    plot.vspan(x=[0.5], color=ORANGE, line_width=2)
     return plot
 
 

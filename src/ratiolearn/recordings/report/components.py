@@ -54,5 +54,5 @@ def trust_in(estimator: Any, k: int) -> str:
     """Restarts, unlike halves, earn a component no word in its favour."""
     if estimator.reliable_[k]:
         return RELIABLE
-    repeats = not hasattr(estimator, "model_") and estimator.stability_[k] >= LEAST_STABILITY
+    repeats = not estimator.is_contrastive and estimator.stability_[k] >= LEAST_STABILITY
     return REPEATS if repeats else UNRELIABLE

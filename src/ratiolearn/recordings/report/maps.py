@@ -12,7 +12,6 @@ from PIL import Image, ImageColor
 from scipy.interpolate import RBFInterpolator
 
 from ratiolearn.metrics import trimmed
-from ratiolearn.recordings.cleaning.inverse import is_linear, round_trip
 from ratiolearn.recordings.files.electrodes import head_layout
 from ratiolearn.recordings.files.recording import Recording
 from ratiolearn.recordings.files.selection import channel_types
@@ -53,9 +52,9 @@ class Scalp(NamedTuple):
 
 def effect_of(estimator: Any, timeline: Timeline) -> Effect:
     channels = timeline.channels[timeline.typical]
-    if is_linear(estimator):
+    if estimator.is_linear:
         samples = Samples(channels, None, [len(channels)], np.ones(len(channels), bool))
-        unmixing = round_trip(estimator, samples)[0]
+        unmixing = estimator.round_trip(samples)[0]
         assert isinstance(unmixing, LinearUnmixing)
         return Effect(unmixing.mixing, unmixing, 0.0)
     channels, components = (

@@ -16,7 +16,6 @@ from ratiolearn.recordings.report.events import find_events
 from ratiolearn.recordings.report.excerpt import Excerpt, as_text, choose_rows, packed
 from ratiolearn.recordings.report.spectra import spectra_of
 from ratiolearn.recordings.report.timeline import Timeline, Unmixed
-from ratiolearn.recordings.separation import Separation
 from ratiolearn.unmixing.assessment.findings import Level
 
 __all__ = ["Statement", "Unmixed", "render"]
@@ -36,7 +35,7 @@ class Statement(NamedTuple):
 
 
 def render(
-    separation: Separation,
+    estimator: Any,
     found: Sequence[Statement],
     unmixed: Sequence[Unmixed],
     selection: Selection,
@@ -44,14 +43,13 @@ def render(
     *,
     suggestions: Sequence[Suggestion] = (),
     clean_commands: Sequence[str] = (),
-    highpass: float | None = None,
 ) -> str:
     """The report, as one HTML file that needs no other.
 
     ``clean_commands`` has a quoted command line for each recording, which lacks only ``--exclude``.
-    ``highpass`` is the cut-off in hertz, if ``unmixed`` holds filtered copies.
+    If the estimator has a filter, ``unmixed`` holds filtered copies.
     """
-    estimator, names, first = separation.chosen, selection.channels, unmixed[0].recording
+    names, first, highpass = selection.channels, unmixed[0].recording, estimator.highpass
     timeline = Timeline(unmixed)
     effect = maps.effect_of(estimator, timeline)
     scalp = maps.scalp_maps(effect.mixing, first, names)
@@ -61,7 +59,7 @@ def render(
         for each in (timeline.components, timeline.channels)
     )
     events, n_events = find_events(timeline, names, max(getattr(estimator, "lags_", [0])))
-    is_trained = hasattr(estimator, "model_")
+    is_trained = estimator.is_contrastive
     # A contrastive fit's outputs are clipped, or are magnitudes, but what `clean` takes is neither.
     taken = effect.unmixing if is_trained else None
     n_signals = len(names) + estimator.n_components_ * (2 if taken else 1)
@@ -71,7 +69,7 @@ def render(
     plots = {
         "lanes": charts.lanes(timeline, excerpt, events, joins),
         "spectrum": charts.spectrum(spectra, timeline.rate),
-        "evidence": charts.evidence(separation),
+        "evidence": charts.evidence(estimator),
     }
     data = _signals(timeline, excerpt, taken) | {
         "names": names,

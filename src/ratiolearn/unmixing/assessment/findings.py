@@ -43,7 +43,6 @@ _RANKS = (
     "It ranks a true pair of samples above a shuffled one {score:.1%} of the time, judged on "
     "{n_pairs:,} pairs. Chance is 50%."
 )
-_SCORES = "It scores {nonlinear:.2%}, and a linear one {linear:.2%}."
 _RELIABLE = (
     "{n_reliable} of {n_components} components came back from both halves of the data, and are "
     "not explained by the others."
@@ -179,23 +178,6 @@ WORDINGS = {
         "note",
         "The recording is too short to test for dependence.",
         "So the {count} component(s) that came back from both halves are not marked as reliable.",
-    ),
-    "linear_as_asked": Wording("note", "The fit is linear, as asked.", "No other was tried."),
-    "linear_saturates": Wording(
-        "note",
-        "No nonlinear fit was tried.",
-        "A linear unmixing already scores {linear:.2%}, as it does on most smooth signals, so the "
-        "score could not show whether a nonlinear one is better. So high a score also says little "
-        "of how well the sources are separated. Such signals are better left to {automatic}.",
-    ),
-    "nonlinear_wins": Wording("good", "The nonlinear fit beats a linear one.", _SCORES),
-    "linear_kept": Wording(
-        "note", "Nonlinearity bought nothing.", f"{_SCORES} The linear fit was kept."
-    ),
-    "linear_would_do": Wording(
-        "note",
-        "Nonlinearity bought nothing.",
-        _SCORES + " A linear fit ({one_layer}) is simpler and more repeatable.",
     ),
     "nonlinear_chosen": Wording(
         "note",

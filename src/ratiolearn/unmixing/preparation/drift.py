@@ -1,13 +1,16 @@
 """Taking slow drift out of a recording, and telling when that is needed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import butter, sosfiltfilt
 
 from ratiolearn.unmixing.preparation.faults import flat_runs
+from ratiolearn.unmixing.preparation.samples import Samples, joined
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
 
 USUAL_HERTZ = 1.0
@@ -37,13 +40,11 @@ class Highpass:
                 f"{self.sample_rate:g} Hz."
             )
 
-    @classmethod
-    def of(cls, recordings: Sequence[NDArray], hertz: float, sample_rate: float) -> "Highpass":
-        """Its baseline is the mean of the recordings, gaps and gross spikes aside."""
-        values = np.concatenate(recordings)
-        low, high = usual_bounds(values)
-        is_usual = (np.isfinite(values) & (low <= values) & (values <= high)).all(axis=1)
-        return cls(hertz, sample_rate, values.mean(axis=0, where=is_usual[:, None]))
+    def of_samples(self, samples: Samples) -> Samples:
+        """Filtered at their own sample rate, if they have one."""
+        tuned = replace(self, sample_rate=samples.sample_rate or self.sample_rate)
+        filtered = joined([tuned(each) for each in samples.spread(samples.values)])
+        return replace(samples, values=filtered[samples.kept])
 
     def __call__(self, values: NDArray) -> Array:
         """Each stretch between gaps and pauses is filtered apart. A gross spike does not ring."""
@@ -60,6 +61,19 @@ class Highpass:
             settings = {"axis": 0, "padtype": "even", "padlen": min(len(tame) - 1, reach)}
             filtered[rows] += sosfiltfilt(sections, tame, **settings) + (values[rows] - tame)
         return filtered
+
+
+def fit_highpass(samples: Samples, hertz: Any, sample_rate: float | None) -> Highpass | None:
+    """Its baseline is the mean of the samples, gross spikes aside."""
+    if hertz is None:
+        return None
+    if not isinstance(hertz, Real):
+        raise ValueError(f"highpass must be a frequency in hertz, not {hertz!r}.")
+    if not (rate := samples.sample_rate or sample_rate):
+        raise ValueError("A high-pass needs the sample rate. Give it as sample_rate=HZ.")
+    low, high = usual_bounds(samples.values)
+    is_usual = ((low <= samples.values) & (samples.values <= high)).all(axis=1, keepdims=True)
+    return Highpass(float(hertz), float(rate), samples.values.mean(0, np.float64, where=is_usual))
 
 
 def usual_bounds(values: NDArray) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES
+from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES, MARKS_GAPS, SAMPLE_RATE
 
 # MNE marks the joins of a recording with the first two, and EEGLAB with the last.
 JOINS = "bad", "edge", "boundary"
@@ -39,14 +39,15 @@ def as_tables(X: Any, names: Sequence[str] | None, *, blank_bad_spans: bool = Fa
         return [table for part in parts for table in (part if isinstance(part, list) else [part])]
     names = _data_channels(X.info) if names is None else list(names)
     picks = positions_of(names, X.ch_names, "The recording")
-    types = X.get_channel_types(picks)
+    known = {CHANNEL_TYPES: X.get_channel_types(picks), SAMPLE_RATE: X.info["sfreq"]}
+    known[MARKS_GAPS] = blank_bad_spans
     if isinstance(X, mne.BaseEpochs):
-        return [_table(each, names, types) for each in X.get_data(picks, verbose="error")]
+        return [_table(each, names, known) for each in X.get_data(picks, verbose="error")]
     rejection = "NaN" if blank_bad_spans else None
     values = X.get_data(picks, reject_by_annotation=rejection, verbose="error")
     if blank_bad_spans:
         values[:, _joins(X)] = np.nan
-    return _table(values, names, types)
+    return _table(values, names, known)
 
 
 def for_each_sample(y: Any, X: Any) -> Any:
@@ -106,9 +107,9 @@ def _bare(name: str) -> str:
     return " ".join(name.split()).rstrip(".").casefold()
 
 
-def _table(values: Any, names: list[str], types: list[str]) -> pd.DataFrame:
+def _table(values: Any, names: list[str], known: dict[str, Any]) -> pd.DataFrame:
     table = pd.DataFrame(values.T, columns=names, copy=False)
-    table.attrs[CHANNEL_TYPES] = types
+    table.attrs = known
     return table
 
 

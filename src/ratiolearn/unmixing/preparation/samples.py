@@ -19,8 +19,10 @@ from ratiolearn.unmixing.preparation.whitening import Array
 CHUNK_ROWS = 4096
 FLOATS = [np.float64, np.float32]
 GAPS_HINT = "Mend it, or pass gaps=True to treat such rows as gaps."
-# The key in a DataFrame's ``attrs`` of its channels' types, such as "eeg" and "grad".
-CHANNEL_TYPES = "ratiolearn.channel_types"
+# Keys in a DataFrame's ``attrs``: its channels' types, such as "eeg" and "grad", and its rate.
+CHANNEL_TYPES, SAMPLE_RATE = "ratiolearn.channel_types", "ratiolearn.sample_rate"
+# This key says that the table's NaN were put there to mark gaps.
+MARKS_GAPS = "ratiolearn.marks_gaps"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Samples:
     lengths: list[int]
     kept: NDArray[np.bool_]
     channel_types: Sequence[str] | None = None
+    sample_rate: float | None = None
 
     @property
     def follows(self) -> NDArray[np.bool_]:
@@ -78,7 +81,8 @@ def read_samples(
     estimator: BaseEstimator, X: Any, y: Sequence[Any] | None, *, gaps: bool, reset: bool
 ) -> Samples:
     """``y`` has a part for each recording of X. With ``gaps``, a missing value drops its row."""
-    recordings, kept = [], []
+    known, recordings, kept = getattr(recordings_in(X)[0], "attrs", {}), [], []
+    gaps = gaps or known.get(MARKS_GAPS, False)
     for k, recording in enumerate(recordings_in(X)):
         try:
             values = read_values(estimator, recording, reset=reset and k == 0)
@@ -101,9 +105,10 @@ def read_samples(
         joined_y = joined(parts)[is_kept]
     if not is_kept.any():
         raise ValueError("Every row has a NaN or infinity. Is a whole column missing?")
-    values = joined(recordings)
-    types = getattr(recordings_in(X)[0], "attrs", {}).get(CHANNEL_TYPES)
-    return Samples(values if is_kept.all() else values[is_kept], joined_y, lengths, is_kept, types)
+    values = joined(recordings) if is_kept.all() else joined(recordings)[is_kept]
+    return Samples(
+        values, joined_y, lengths, is_kept, known.get(CHANNEL_TYPES), known.get(SAMPLE_RATE)
+    )
 
 
 def read_values(estimator: BaseEstimator, recording: Any, *, reset: bool) -> NDArray:

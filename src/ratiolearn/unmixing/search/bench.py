@@ -127,7 +127,7 @@ class Bench:
         finish: Callable[[int, Stages, float], Any] = lambda k, stages, seconds: stages,
     ) -> list[Any]:
         """What ``finish`` makes of each fit, or None. Results do not depend on the cores."""
-        from ratiolearn.ratios.training.trainer import DivergenceError
+        from ratiolearn.support.errors import DivergenceError
         from ratiolearn.unmixing.solvers.stages import Work, fit_plan
 
         rngs, interrupted = self.rng.spawn(len(jobs)), Event()

@@ -103,7 +103,7 @@ def _contrast(step: ContrastStep, inputs: Array, work: Work) -> NetworkUnmixing:
     table = whitened_table(inputs, whitening)
     pairs = Pairs(table, np.flatnonzero(marks.with_past(1)), lags=torch.tensor([1], device="cpu"))
     n_outputs = min(step.n_outputs, table.shape[1])
-    width = step.widening * default_width(len(pairs), max(n_outputs, table.shape[1] // 2))
+    width = default_width(len(pairs), max(n_outputs, table.shape[1] // 2))
     specification = Specification(
         Architecture(
             EncoderShape("mlp", n_outputs, step.n_layers, width),

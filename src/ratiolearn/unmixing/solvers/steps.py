@@ -39,11 +39,10 @@ class ContrastStep:
     n_layers: int
     n_steps: int
     gamma: float = 1.0
-    widening: int = 1
     is_stacked: bool = False
 
     def __str__(self) -> str:
-        shape = "stacked " * self.is_stacked + "wide " * (self.widening > 1)
+        shape = "stacked " * self.is_stacked
         return f"{shape}contrast of {self.n_layers} layers (γ = {self.gamma:g})"
 
 

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from ratiolearn.ratios.training.recipe import Recipe
-from ratiolearn.ratios.training.trainer import DivergenceError
+from ratiolearn.support.errors import DivergenceError
 from ratiolearn.unmixing.maps.flow import Flow, FlowUnmixing
 from ratiolearn.unmixing.preparation.timeline import Timeline
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows

@@ -1,7 +1,4 @@
-"""A model's way from the channels to its components and back.
-
-`LinearICA` and `AutoICA` have one. For a contrastive fit, the way back is made here.
-"""
+"""A way back from a contrastive fit's components to its channels, which training does not give."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,41 +8,20 @@ from numpy.typing import NDArray
 
 from ratiolearn.unmixing.maps.chain import Chain
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.maps.network import NetworkUnmixing, encode
 from ratiolearn.unmixing.preparation.samples import Samples
 from ratiolearn.unmixing.preparation.standard import standard_channels
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
+from ratiolearn.unmixing.solvers.decoder import fit_decoder
 
 MOST_ROWS, FEWEST_ROWS = 50_000, 500
 # One block of samples in so many is held out to judge a decoder.
 BLOCK, HELD_OUT_EVERY = 50, 5
 
 
-def is_linear(model: Any) -> bool:
-    if hasattr(model, "model_"):
-        return model.n_layers == 1 and model.encoder is None
-    return isinstance(model.unmixing_, LinearUnmixing)
-
-
-def round_trip(model: Any, samples: Samples) -> tuple[LinearUnmixing | Chain, float]:
-    """With the error of the way back, as a share of the channels' standard deviation.
-
-    A linear map counts as exact: what it drops is a sum of other signals, and stays in.
-    """
+def as_matrices(model: Any, samples: Samples) -> LinearUnmixing:
+    """Of a model whose encoder is linear."""
     sample = samples.values[subsample_rows(len(samples.values), MOST_ROWS)]
-    if is_linear(model):
-        return _as_matrices(model, sample) if hasattr(model, "model_") else model.unmixing_, 0.0
-    if hasattr(model, "model_"):
-        return _with_decoder(model, samples)
-    chain = model.unmixing_
-    misses = chain.entrance(chain.inverse(chain(sample))) - chain.entrance(sample)
-    # This recording may lie where the model has not been. The median leaves its outliers aside.
-    here = float(np.sqrt(np.median(np.square(misses).mean(axis=1))))
-    return chain, max(here, model.inverse_error_)
-
-
-def _as_matrices(model: Any, sample: NDArray) -> LinearUnmixing:
-    from ratiolearn.unmixing.maps.network import encode
-
     whitening, readout = model.whitening_, replace(model.readout_, magnitudes=False)
     rank = len(whitening.matrix)
     at_zero, *at_axes = readout(encode(model.model_.encoder, np.eye(rank + 1, rank, -1)))
@@ -69,10 +45,8 @@ def _colouring(whitening: Array, centred: Array) -> Array:
     return inverse + np.linalg.lstsq(weights * known, weights * rest, rcond=None)[0][:-1].T
 
 
-def _with_decoder(model: Any, samples: Samples) -> tuple[Chain, float]:
-    from ratiolearn.unmixing.maps.network import NetworkUnmixing
-    from ratiolearn.unmixing.solvers.decoder import fit_decoder
-
+def with_decoder(model: Any, samples: Samples) -> tuple[Chain, float]:
+    """A network that is fitted to the samples, and its error on those that were held out."""
     if len(samples.values) < FEWEST_ROWS:
         raise ValueError(
             "The model is nonlinear and has no inverse, so one must be fitted to the recording. "
