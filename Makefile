@@ -3,10 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 
 # Every other NAME=value on the command line is a chapter's parameter, so a typo is refused.
-PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH PYTHON,$(.VARIABLES)),\
+PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH OUT PYTHON,$(.VARIABLES)),\
 	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
 
-.PHONY: book lint check test test-package test-chapters rerun bench data install
+.PHONY: book lint check test test-package test-chapters rerun long-runs bench data install
 
 # --all, because an incremental build does not repeat the warnings of the one before.
 book: install
@@ -34,6 +34,17 @@ test-chapters: lint
 
 rerun: install
 	$(BIN)/python -m ratiolearn.book rerun $(CHAPTER) $(strip $(PARAMETERS))
+
+# Most valuable first. They run on a copy of the package, so the clone may be edited meanwhile.
+LONG_RUNS := mnist dimensionality contamination sample-size segment-outliers segments \
+	fashion-mnist cifar-10
+OUT := book/results
+
+long-runs: install
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/long-runs .
+	for name in $(LONG_RUNS); do PYTHONPATH=build/long-runs \
+		$(BIN)/python -m ratiolearn reproduce literal-$$name --profile full --jobs 1 --out $(OUT) \
+		|| exit; done
 
 bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'

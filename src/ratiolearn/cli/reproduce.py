@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=catalogue.PROFILES,
         default="quick",
         help="quick (default): small data; full: the papers' data with our recipe; "
-        "paper: their literal settings, for a GPU",
+        "paper: their literal settings, on ten seeds",
     )
     add("--out", type=Path, default=Path("runs"), metavar="DIR", help="for the records (runs)")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if options.list:
         for name, experiment in catalogue.EXPERIMENTS.items():
-            print(f"{name:17} {experiment.chapter:21} {experiment.summary}")
+            print(f"{name:24} {experiment.chapter:21} {experiment.summary}")
         return
     plan = catalogue.plan(options.name, options.profile)
     if options.only:

@@ -15,6 +15,7 @@ from ratiolearn.metrics import trimmed
 from ratiolearn.ratios.objectives import Objective, ObjectiveName
 from ratiolearn.ratios.pairs import Pairs
 from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.stint import Stint
 from ratiolearn.training import Recipe
 from ratiolearn.unmixing.assessment import agreement, contrast
 from ratiolearn.unmixing.assessment.chance import against_chance
@@ -276,6 +277,7 @@ def fit_together(
     estimators: Sequence[ContrastiveEstimator],
     data: Sequence[tuple[Any, Any]],
     observer: Observer | None = None,
+    stint: Stint | None = None,
 ) -> None:
     """Fit estimator k to the (X, y) in ``data[k]``, all in one batched training.
 
@@ -284,7 +286,7 @@ def fit_together(
     """
     with torch.inference_mode(False):
         posed = [each._pose(X, y) for each, (X, y) in zip(estimators, data, strict=True)]
-        solutions = solve([problem for problem, _ in posed], observer)
+        solutions = solve([problem for problem, _ in posed], observer, stint)
         for estimator, solution, each in zip(estimators, solutions, posed, strict=True):
             if solution is not None:
                 estimator._keep(solution, *each)

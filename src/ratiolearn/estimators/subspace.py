@@ -35,6 +35,7 @@ from ratiolearn.unmixing.solvers.contrastive.specification import Architecture, 
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
 
 N_SHUFFLES = 4
+N_HIDDEN_CHANNELS = {"conv": 32, "pooled-conv": 64}
 # With this many features of images, quadratic a and b make training unsteady and add nothing.
 MANY_FEATURES = 32
 
@@ -258,6 +259,8 @@ class ContrastiveSubspace(PairedEstimator):
                 "its view is a table."
             )
         width = count_or(view_width(table.shape[1], n_outputs), self.width, "width")
+        if kind in ("conv", "pooled-conv"):
+            width = preset.width or N_HIDDEN_CHANNELS[kind]
         return EncoderShape(kind, n_outputs, n_layers, width, shape)
 
 

@@ -60,8 +60,5 @@ class SegmentModel(nn.Module):
         logits = self.critic(self.encoder(x))
         return multiclass_gamma_cross_entropy(logits, u, objective.effective_gamma)
 
-    def calibrate(self, x: Tensor, u: Tensor) -> None:
-        """Softmax needs no offset."""
-
 
 Model = RatioModel | SegmentModel

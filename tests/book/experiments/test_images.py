@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from ratiolearn.book.experiments.images import ImageTrial
 from ratiolearn.book.experiments.probe import probe_accuracy, tuned_probe_accuracy
 from ratiolearn.datasets.images import IMAGE_FILES, halves, load_images, shuffle_pixels
+from ratiolearn.ratios.training.stint import Stint
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_the_probe_is_logistic_regression_whatever_the_features_scale():
 def test_a_curve_starts_from_the_untrained_control_and_training_improves_on_it(need_data):
     need_data(IMAGE_FILES["mnist"])
     untrained, trained = (
-        ImageTrial("mnist", method, n_images=2000, max_steps=60).run([0], "cpu")[0]
+        ImageTrial("mnist", method, n_images=2000, max_steps=60).run([0], "cpu", Stint())[0]
         for method in ("untrained", "dv")
     )
     assert trained["curve"].split()[0] == f"0:{untrained['accuracy']:.4f}"

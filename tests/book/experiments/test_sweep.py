@@ -21,6 +21,7 @@ from ratiolearn.book.experiments import sweep as sweeps
 from ratiolearn.book.experiments.sweep import outstanding, recorded
 from ratiolearn.book.experiments.trial import with_seeds
 from ratiolearn.ratios.training.devices import DeviceError
+from ratiolearn.ratios.training.stint import Stint
 
 sweep = partial(sweeps.sweep, device="cpu")
 PATHS = str(Path(toy_trials.__file__).parent), os.environ.get("PYTHONPATH")
@@ -74,7 +75,7 @@ def test_a_dask_worker_ends_only_if_a_failure_has_spoiled_its_gpu(log, monkeypat
     fates = [("unplugged", DeviceError)] * 2 + [("raise", ArithmeticError)] * 2
     for fate, outcome in [*fates, ("unplugged", SystemExit)]:
         with pytest.raises(outcome):
-            sweeps._work_on_dask(sweeps.Job(Toy(str(log), fate=fate), (1,), "cpu"))
+            sweeps._work_on_dask(sweeps.Job(Toy(str(log), fate=fate), (1,), "cpu", Stint()))
 
 
 def test_on_a_gpu_the_baselines_go_singly_to_the_other_cores(tmp_path, log, monkeypatch):
@@ -86,7 +87,7 @@ def test_on_a_gpu_the_baselines_go_singly_to_the_other_cores(tmp_path, log, monk
     )
     monkeypatch.setattr(Toy, "most_stacked", 2)
     sweep(with_seeds([Toy(str(log)), Toy(str(log), fate="baseline")], 3), tmp_path, device="cuda")
-    assert [([job[1:] for job in jobs], n_processes) for jobs, n_processes in queues] == [
+    assert [([job[1:3] for job in jobs], n_processes) for jobs, n_processes in queues] == [
         ([((300, 301), "cuda"), ((302,), "cuda")], 1),
         ([((300,), "cpu"), ((301,), "cpu"), ((302,), "cpu")], 7),
     ]

@@ -90,7 +90,7 @@ def test_a_flows_torch_steps_separate_sources(monkeypatch):
 
 
 def test_torchs_default_device_does_not_draw_the_cpus_work_away(monkeypatch):
-    monkeypatch.setattr(decoder, "RECIPE", Recipe(decoder.CHUNK, 16))
+    monkeypatch.setattr(decoder, "RECIPE", Recipe(50, 16))
 
     def results():
         segment = SegmentICA(segment_length=100, n_layers=1, max_steps=5, device="cpu").fit(X)

@@ -36,10 +36,10 @@ EXPERIMENTS = {
         "temporal-experiments", "temporal.literal_recipe", "J 5.1.1 to the letter, with either sign"
     ),
     "literal-sample-size": Experiment(
-        "temporal-experiments", "literal.sample_size", "J Figure 1 to 32,000 samples, by J's recipe"
+        "temporal-experiments", "literal.sample_size", "J Figure 1, by J's recipe"
     ),
     "literal-contamination": Experiment(
-        "temporal-experiments", "literal.contamination", "J Figure 2 to three layers, by J's recipe"
+        "temporal-experiments", "literal.contamination", "J Figure 2, by J's recipe"
     ),
     "literal-replaced": Experiment(
         "temporal-experiments", "literal.replaced_samples", "Part of S G.2, by S's recipe"
@@ -47,20 +47,33 @@ EXPERIMENTS = {
     "dimensionality": Experiment(
         "ica-dimensionality", "auxiliary.dimensionality", "J Figure 3: the length of u"
     ),
+    "literal-dimensionality": Experiment(
+        "ica-dimensionality", "literal.dimensionality", "J Figure 3, by J's recipe"
+    ),
     "segment-outliers": Experiment(
         "segment-experiments", "segments.outliers", "S G.1, Table 1: TCL against RTCL"
     ),
     "segment-ivae": Experiment(
         "segment-experiments", "segments.against_ivae", "S G.1, Table 2: RTCL against iVAE"
     ),
+    "literal-segment-outliers": Experiment(
+        "segment-experiments", "literal.segment_outliers", "S G.1, Table 1, by S's recipe"
+    ),
     "literal-segments": Experiment(
-        "segment-experiments", "literal.segments", "Part of S G.1, Table 2, by S's recipe"
+        "segment-experiments", "literal.segments", "S G.1, Table 2, by S's recipe"
     ),
     "mnist": Experiment("image-experiments", "images.mnist", "J Figure 5 and Table 6"),
     "fashion-mnist": Experiment(
         "image-experiments", "images.fashion_mnist", "J Figure 6 and Table 6"
     ),
     "cifar-10": Experiment("image-experiments", "images.cifar_10", "J Figure 7 and Table 6"),
+    "literal-mnist": Experiment("image-experiments", "literal.mnist", "MNIST, by J's recipe"),
+    "literal-fashion-mnist": Experiment(
+        "image-experiments", "literal.fashion_mnist", "Fashion-MNIST, by J's recipe"
+    ),
+    "literal-cifar-10": Experiment(
+        "image-experiments", "literal.cifar_10", "CIFAR-10, by J's recipe"
+    ),
     "fmri": Experiment("real-recordings", "fmri.plan", "S H: TCL and RTCL on hippocampal fMRI"),
     "foetal-ecg": Experiment(
         "real-recordings", "ecg.plan", "A foetal heartbeat in its mother's ECG"

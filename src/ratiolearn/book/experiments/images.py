@@ -1,8 +1,9 @@
 """J Figures 5 to 7 and Table 6: features of an image's top half, learned from its bottom half."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, ClassVar
 
@@ -11,13 +12,17 @@ import torch
 from numpy.typing import NDArray
 
 from ratiolearn import ContrastiveSubspace
-from ratiolearn.book.experiments.probe import probe_accuracy, tuned_probe_accuracy
+from ratiolearn.book.experiments.probe import (
+    papers_probe_accuracy,
+    probe_accuracy,
+    tuned_probe_accuracy,
+)
 from ratiolearn.book.experiments.trial import Plan, Problem, Profile, Results, Trial, with_seeds
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.images import IMAGE_FILES, ImageSet, halves, load_images, shuffle_pixels
 from ratiolearn.ratios.models import Model
 from ratiolearn.unmixing.preparation.tables import whitened_table
-from ratiolearn.unmixing.solvers.contrastive.presets import IMAGE_STEPS
+from ratiolearn.unmixing.solvers.contrastive.presets import IMAGE_STEPS, Sizes, view_presets
 
 N_FEATURES = 200
 CONTAMINATION = 0.3
@@ -34,12 +39,15 @@ CONTROLS = "pixels", "untrained"
 # With our recipe, the learning curve is probed on this many labelled images, to save time.
 N_CURVE_IMAGES = 10_000
 PAPERS_INTERVAL, PAPERS_LAST = 1_000, 5
+# J's recipe, but with few enough channels in the first convolution for one processor core.
+NARROW, N_HIDDEN_CHANNELS = "paper-narrow", 8
 
 
 @dataclass(frozen=True)
 class ImageTrial(Trial):
     """``method`` is one of `METHODS` or `CONTROLS`. The probe always sees clean images.
 
+    Under J's recipe, ``accuracy`` is by J's probe and ``converged`` by ours.
     ``n_images`` limits the training set, and ``max_steps`` the training, unless they are 0.
     """
 
@@ -69,59 +77,73 @@ class ImageTrial(Trial):
             accuracy = partial(tuned_probe_accuracy, tops[0], labels, tops[1], data.test_labels)
             return Problem(None, None, None, lambda: {"accuracy": accuracy()})
 
-        estimator = self._estimator(seed, device)
+        estimator, is_ours = self._estimator(seed, device, len(train)), self.recipe == "default"
         curve: dict[int, float] = {}
+        untrained: list[Model] = []
 
-        def probe(model: Model, n_labelled: int | None = None) -> float:
-            tables = (
-                whitened_table(x, estimator.whitening_) for x in (tops[0][:n_labelled], tops[1])
-            )
-            known, unknown = (_features(model, table) for table in tables)
-            return probe_accuracy(known, labels[:n_labelled], unknown, data.test_labels)
+        @cache
+        def tables() -> list[torch.Tensor]:
+            return [whitened_table(x, estimator.whitening_) for x in tops]
+
+        def probe(model: Model, grader: Callable[..., float], n_labelled: int = 0) -> float:
+            some, (known, unknown) = slice(n_labelled or None), tables()
+            features = _features(model, known[some]), _features(model, unknown)
+            return grader(features[0], labels[some], features[1], data.test_labels)
 
         def observe(model: Model, step: int) -> None:
             if self.method == "untrained":
                 untrained.append(copy.deepcopy(model))
-            elif self.recipe != "default" and step % PAPERS_INTERVAL == 0:
-                curve[step] = probe(model)
-            elif self.recipe == "default" and (step in (0, 50, 100) or step % 200 == 0):
-                curve[step] = probe(model, N_CURVE_IMAGES)
+            elif is_ours and (step in (0, 50, 100) or step % 200 == 0):
+                curve[step] = probe(model, probe_accuracy, N_CURVE_IMAGES)
+            elif not is_ours and _is_probed(step, estimator.recipe_.n_steps):
+                curve[step] = probe(model, papers_probe_accuracy)
 
         def grade() -> Results:
-            if self.method == "untrained":
-                return {"accuracy": probe(untrained[0])}
-            is_ours = self.recipe == "default"
-            last = [probe(estimator.model_)] if is_ours else list(curve.values())[-PAPERS_LAST:]
-            return {
-                "accuracy": float(np.mean(last)),
-                "score": estimator.held_out_score_,
-                "curve": " ".join(f"{step}:{accuracy:.4f}" for step, accuracy in curve.items()),
-            }
+            model = untrained[0] if untrained else estimator.model_
+            results: Results = {"accuracy": probe(model, probe_accuracy)}
+            if not is_ours:
+                last = list(curve.values())[-PAPERS_LAST:] or [probe(model, papers_probe_accuracy)]
+                results = {"accuracy": float(np.mean(last)), "converged": results["accuracy"]}
+            points = " ".join(f"{step}:{accuracy:.4f}" for step, accuracy in curve.items())
+            return results | (
+                {"score": estimator.held_out_score_, "curve": points} if curve else {}
+            )
 
-        untrained: list[Model] = []
         spoiled, _ = shuffle_pixels(train, self.contamination, random_state=seed)
         top, bottom = halves(spoiled.astype(np.float32))
-        return Problem(estimator, top, bottom, grade, observe)
+        return Problem(estimator, top, bottom, grade, observe, curve)
 
     def expected_seconds(self) -> float:
         is_cifar, share = self.dataset == "cifar-10", (self.n_images or 60_000) / 60_000
         if self.method in CONTROLS:
             return 20 * share
         if self.recipe != "default":
-            return 0.4 * 1200 * 50_000 / 256 if is_cifar else 0.3 * 300 * 60_000 / 256
+            n_steps = self.max_steps or share * (1200 * 50_000 if is_cifar else 300 * 60_000) / 256
+            return 20 * share + n_steps * (0.036 if is_cifar else 0.03)
         return 25 * share + (self.max_steps or IMAGE_STEPS) * (0.2 if is_cifar else 0.13)
 
-    def _estimator(self, seed: int, device: str) -> ContrastiveSubspace:
+    def _estimator(self, seed: int, device: str, n_images: int) -> ContrastiveSubspace:
         objective, gamma = METHODS.get(self.method, METHODS["logistic"])
+        recipe: Any = self.recipe
+        if recipe == NARROW:
+            presets = view_presets(Sizes(n_images, 0, 3), True, "auto", gamma)
+            papers = presets["paper-cifar" if self.dataset == "cifar-10" else "paper"]
+            recipe = replace(papers, width=N_HIDDEN_CHANNELS)
         return ContrastiveSubspace(
             N_FEATURES,
             objective=objective,
             gamma=gamma,
-            recipe=self.recipe,
+            recipe=recipe,
             max_steps=1 if self.method == "untrained" else self.max_steps or None,
             device=device,
             random_state=seed,
         )
+
+
+def _is_probed(step: int, n_steps: int) -> bool:
+    """J probes after every interval. To save time, we pass over four in five of the middle ones."""
+    is_at_an_end = step <= 2 * PAPERS_INTERVAL or n_steps - step < PAPERS_LAST * PAPERS_INTERVAL
+    return step % (PAPERS_INTERVAL * (1 if is_at_an_end else 5)) == 0
 
 
 @torch.no_grad()
@@ -134,8 +156,7 @@ def _plan(dataset: ImageSet, profile: Profile) -> Plan:
     if profile == "quick":
         base = ImageTrial(dataset, "pixels", n_images=5_000, max_steps=60)
         return with_seeds([replace(base, method=m) for m in (*CONTROLS, "gamma 5")], 1)
-    papers = "paper-cifar" if dataset == "cifar-10" else "paper"
-    recipe = papers if profile == "paper" else "default"
+    recipe = NARROW if profile == "paper" else "default"
     cases = [("untrained", 0.0), *product(METHODS, (0.0, CONTAMINATION))]
     trials = [ImageTrial(dataset, method, share, recipe) for method, share in cases]
     pixels = with_seeds([ImageTrial(dataset, "pixels")], 1)  # nothing in it is random

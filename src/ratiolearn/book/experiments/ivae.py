@@ -12,8 +12,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
+from ratiolearn.ratios.pairs import aligned_pairs
 from ratiolearn.ratios.training.engines import seed_device
-from ratiolearn.training import DivergenceError, Recipe
+from ratiolearn.ratios.training.stint import Stint
+from ratiolearn.ratios.training.trainer import minimise
+from ratiolearn.training import Recipe
 from ratiolearn.unmixing.preparation.samples import check_count
 from ratiolearn.unmixing.preparation.tables import whitened_table
 from ratiolearn.unmixing.preparation.whitening import gamma_whitening
@@ -54,7 +57,7 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         self.decay = decay
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, stint: Stint | None = None) -> Self:
         """Fit to (n_samples, n_channels) data and each sample's segment label."""
         X, y = validate_data(self, X, y, dtype=np.float64)
         if not self.noise > 0:
@@ -62,25 +65,17 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         segments, labels = np.unique(y, return_inverse=True)
         self.whitening_ = gamma_whitening(X)
         x, u = whitened_table(X, self.whitening_), torch.as_tensor(labels)
-        recipe = Recipe(check_count(self.max_steps, "max_steps"), learning_rate=self.learning_rate)
+        n_steps = check_count(self.max_steps, "max_steps")
+        recipe = Recipe(n_steps, learning_rate=self.learning_rate, precondition=False, clip=0)
         if not self.decay:
             recipe = replace(recipe, warmup_steps=0, decay_fraction=0.0)
-        with torch.random.fork_rng([]), torch.enable_grad():
-            seed_device(x.device, int(np.random.default_rng(self.random_state).integers(2**63)))
-            model = _Networks(x.shape[1], len(segments), check_count(self.n_layers, "n_layers"))
-            optimiser = torch.optim.Adam(model.float().parameters(), fused=True)
-            losses = []
-            for rate in recipe.learning_rates(0, recipe.n_steps):
-                optimiser.param_groups[0]["lr"] = float(rate)
-                rows = torch.randint(len(x), (recipe.batch_size,))
-                loss = model.negative_elbo(x[rows], u[rows], self.noise)
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                losses.append(loss.item())
-                if not math.isfinite(losses[-1]):
-                    raise DivergenceError(f"Training diverged at step {len(losses)}.")
-        self.model_, self.loss_curve_ = model, np.array(losses)
+        rng = np.random.default_rng(self.random_state)
+        with torch.random.fork_rng([]):
+            seed_device(x.device, int(rng.integers(2**63)))
+            n_layers = check_count(self.n_layers, "n_layers")
+            self.model_ = _Networks(x.shape[1], len(segments), n_layers, self.noise).float()
+        run = minimise(self.model_, aligned_pairs(x, u), recipe, rng, stint)
+        self.loss_curve_ = np.array(list(run.losses.values()))
         return self
 
     @torch.no_grad()
@@ -97,20 +92,22 @@ class _Networks(nn.Module):
     work without labels.
     """
 
-    def __init__(self, d: int, n_segments: int, n_layers: int) -> None:
+    def __init__(self, d: int, n_segments: int, n_layers: int, noise: float) -> None:
         super().__init__()
+        self.noise = noise
         self.encoder, self.decoder = _mlp(d, 2 * d, n_layers), _mlp(d, d, n_layers)
         self.prior_log_precision = nn.Parameter(torch.zeros(n_segments, d))
 
-    def negative_elbo(self, x: Tensor, u: Tensor, noise: float) -> Tensor:
+    def forward(self, x: Tensor, u: Tensor, *_: Any) -> Tensor:
+        """The negative evidence lower bound."""
         estimate, log_sharpness = self.encoder(x).chunk(2, dim=1)
         # Bounded, since an outlier could overflow it; centred where a unit decoder would put it.
-        evidence = 8 * torch.tanh(log_sharpness / 8) - 2 * math.log(noise)
+        evidence = 8 * torch.tanh(log_sharpness / 8) - 2 * math.log(self.noise)
         prior = self.prior_log_precision[u]
         log_precision = torch.logaddexp(evidence, prior)
         mean = estimate * (evidence - log_precision).exp()
         latent = mean + torch.randn_like(mean) * (-log_precision / 2).exp()
-        misfit = ((self.decoder(latent) - x) / noise).square()
+        misfit = ((self.decoder(latent) - x) / self.noise).square()
         shrinkage = prior - log_precision
         divergence = shrinkage.exp() + prior.exp() * mean.square() - 1 - shrinkage
         return (misfit + divergence).sum(1).mean() / 2

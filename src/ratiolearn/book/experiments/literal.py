@@ -1,24 +1,33 @@
-"""The papers' figures with the papers' own recipes, as far as a few core-hours go."""
+"""The papers' figures by the papers' own recipes, on grids that one processor core can fill."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
+from ratiolearn.book.experiments import segments as by_segment
+from ratiolearn.book.experiments.auxiliary import AuxiliaryTrial
+from ratiolearn.book.experiments.images import CONTAMINATION, METHODS, NARROW, ImageTrial
 from ratiolearn.book.experiments.segments import SegmentTrial
 from ratiolearn.book.experiments.temporal import PAPERS_METHODS, TemporalTrial
-from ratiolearn.book.experiments.trial import N_SEEDS, Plan, Profile, with_seeds
+from ratiolearn.book.experiments.trial import N_SEEDS, Plan, Profile, Trial, with_seeds
+from ratiolearn.datasets.images import ImageSet
 
 SEEDS = N_SEEDS | {"full": 3}
+DEPTHS = range(1, 6)
 SMALL = TemporalTrial("PCL", 1, 1_000, n_sources=3, recipe="paper")
+# The objectives that J's claims on outliers turn on. They run first, and on more than MNIST.
+RIVALS = "gamma 5", "nwj", "logistic"
 
 
 def sample_size(profile: Profile) -> Plan:
-    cases = product(PAPERS_METHODS, range(1, 6), (2_000, 8_000, 32_000))
+    cases = product(PAPERS_METHODS, DEPTHS, (2_000, 8_000, 32_000, 100_000))
     trials = [TemporalTrial(*case, recipe="paper") for case in cases]
     return with_seeds([SMALL] if profile == "quick" else trials, SEEDS[profile])
 
 
 def contamination(profile: Profile) -> Plan:
-    cases = product(PAPERS_METHODS, (1, 2, 3), (0.0, 0.1, 0.3))
+    cases = product(PAPERS_METHODS, DEPTHS, (0.0, 0.1, 0.3))
     trials = [TemporalTrial(m, depth, contamination=e, recipe="paper") for m, depth, e in cases]
     small = replace(SMALL, contamination=0.1)
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
@@ -31,8 +40,42 @@ def replaced_samples(profile: Profile) -> Plan:
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
 
 
-def segments(profile: Profile) -> Plan:
-    cases = product(("TCL", "RTCL"), (0.0, 0.1))
-    trials = [SegmentTrial(method, 5, 2, 3, share, recipe="paper") for method, share in cases]
-    small = SegmentTrial("TCL", 3, 1, 1, n_segments=4, recipe="paper")
+def dimensionality(profile: Profile) -> Plan:
+    sizes = [(5, 1), (5, 3), (5, 5), (5, 10), (10, 1), (10, 6), (10, 10), (10, 20)]
+    small = AuxiliaryTrial("dv", 1, 2, 2, False, 2_000, recipe="paper")
+    trials = [
+        AuxiliaryTrial(objective, n_layers, *size, False, recipe="paper")
+        for objective in ("dv", "gamma")
+        for n_layers, size in product((1, 2, 3), sizes)
+    ]
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
+
+
+def _segments(table: Callable[[Profile], Plan], profile: Profile) -> Plan:
+    small = SegmentTrial("TCL", 3, 1, 1, n_segments=4, recipe="paper")
+    trials = list(dict.fromkeys(trial for trial, _ in table("paper")))
+    return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
+
+
+def _images(dataset: ImageSet, profile: Profile) -> Plan:
+    base = ImageTrial(dataset, "untrained", recipe=NARROW)
+    if profile == "quick":
+        return with_seeds([replace(base, method="gamma 5", n_images=2_000, max_steps=20)], 1)
+
+    def trials(methods: Iterable[str], share: float = CONTAMINATION) -> list[Trial]:
+        return [replace(base, method=method, contamination=share) for method in methods]
+
+    everything = [base, *trials(RIVALS), *trials(METHODS), *trials(METHODS, 0.0)]
+    if profile == "paper":
+        return with_seeds(everything, SEEDS[profile])
+    if dataset == "mnist":
+        return with_seeds(everything, 1) + with_seeds([base, *trials(RIVALS)], 2)
+    rivals = [each for each in RIVALS if (dataset, each) != ("cifar-10", "nwj")]
+    return with_seeds([base, *trials(rivals)], 1)
+
+
+segment_outliers = partial(_segments, by_segment.outliers)
+segments = partial(_segments, by_segment.against_ivae)
+mnist = partial(_images, "mnist")
+fashion_mnist = partial(_images, "fashion-mnist")
+cifar_10 = partial(_images, "cifar-10")

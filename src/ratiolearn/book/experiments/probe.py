@@ -1,8 +1,11 @@
-"""The linear probe by which J section 5.2 grades features."""
+"""The linear probes that grade features, as in J section 5.2."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 from torch.nn.functional import nll_loss
 
 MAX_ITERATIONS = 60
@@ -10,6 +13,17 @@ MAX_ITERATIONS = 60
 VARIANCE_FLOOR = 1e-5
 # A high floor is a ridge penalty on the features as they come.
 FLOORS_TO_TRY = (VARIANCE_FLOOR, 1e-2, 1.0, 1e2, 1e3, 1e4)
+
+
+def papers_probe_accuracy(
+    train: NDArray, labels: NDArray, test: NDArray, test_labels: NDArray
+) -> float:
+    """J took its code from Tschannen et al. (2019), whose probe has these settings.
+
+    It stops long before it has converged, so it favours features that are well conditioned.
+    """
+    classifier = LogisticRegression(C=10.0, solver="saga", tol=0.1, random_state=0)
+    return make_pipeline(MinMaxScaler(), classifier).fit(train, labels).score(test, test_labels)
 
 
 def probe_accuracy(

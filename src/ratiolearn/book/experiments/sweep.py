@@ -1,11 +1,12 @@
 """Running the part of a plan that a folder has no record of."""
 
+import copy
 import os
 import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,19 +18,25 @@ from tqdm import tqdm
 
 from ratiolearn.book.experiments import workers
 from ratiolearn.book.experiments.records import FAILED, Record, RecordTable, new_record
+from ratiolearn.book.experiments.states import read_state, state_path, write_state
 from ratiolearn.book.experiments.trial import Plan, Trial
 from ratiolearn.ratios.training.devices import DeviceError, resolve_device
+from ratiolearn.ratios.training.stint import Paused, Stint
 from ratiolearn.support.progress import progress_bar
+
+# Each stint draws its data again, which takes up to a few seconds.
+STINT_SECONDS = 300.0
 
 _has_failed_here = threading.Event()
 
 
 class Job(NamedTuple):
-    """Runs that train as one stacked model."""
+    """A stint of runs that train as one stacked model."""
 
     trial: Trial
     seeds: tuple[int, ...]
     device: str
+    stint: Stint
 
     @property
     def expected_seconds(self) -> float:
@@ -70,6 +77,9 @@ def sweep(
     process. On a GPU one process takes the seeds of a trial together, unless ``stack`` says
     otherwise, and the other cores take the baselines meanwhile. With the address of a Dask
     ``scheduler``, its workers resolve ``device``.
+
+    A long run goes in stints. Its worker hands back its state after each, and this process saves
+    that in ``folder``, so the workers need no folder of their own.
     """
     device = device if scheduler else str(resolve_device(device))
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,17 +90,23 @@ def sweep(
         if not scheduler:
             for source in dict.fromkeys(source for trial, _ in runs for source in trial.sources()):
                 source.read()
-        jobs = _jobs(runs, device, stack)
+        jobs = _jobs(runs, device, stack, folder)
         tables = {name: RecordTable(folder, name) for name in _table_names(runs)}
         ended = held.enter_context(closing(_start(jobs, n_jobs, scheduler)))  # type: ignore[type-var]
         bar = held.enter_context(_progress_bar(jobs, progress))
         n_ended = 0
         for job, records in ended:
+            saved = state_path(folder, *job[:3])
+            if isinstance(records, Job):
+                write_state(saved, records.stint.state)
+                continue
             if isinstance(records, OSError | DeviceError):
                 raise records  # missing data, a full disk or a broken GPU says nothing of the run
-            if isinstance(records, BaseException):
+            if is_failure := isinstance(records, BaseException):
                 records = [new_record(job.trial, seed, records) for seed in job.seeds]
             tables[job.trial.table].add(records)
+            if not is_failure:
+                saved.unlink(missing_ok=True)
             n_ended += len(records)
             bar.set_description(f"{n_ended} of {len(runs)} runs", refresh=False)
             bar.update(job.expected_seconds)
@@ -109,7 +125,7 @@ def _start(
     return workers.in_processes(_work, [(on_gpu, n_jobs or 1), (on_cpu, n_jobs or n_cores)])
 
 
-def _work_on_dask(job: Job) -> list[Record]:
+def _work_on_dask(job: Job) -> list[Record] | Job:
     """End the worker if its GPU has stopped working since a job failed on it. The scheduler then
     gives this job to another, and the worker's nanny starts a fresh process."""
     try:
@@ -123,17 +139,22 @@ def _work_on_dask(job: Job) -> list[Record]:
         raise
 
 
-def _work(job: Job) -> list[Record]:
-    where = resolve_device(job.device)
-    start, cpu_start = time.perf_counter(), time.process_time()
-    with warnings.catch_warnings():
-        # Poor fits are part of what an experiment measures.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        outcomes = job.trial.run(job.seeds, str(where))
+def _work(job: Job) -> list[Record] | Job:
+    """The records or, if the stint ended first, the job that goes on from there."""
+    # A Dask worker may be given the same job again, so the job's own state stays as it is.
+    where, stint = resolve_device(job.device), copy.deepcopy(job.stint)
+    clocks = {"seconds": time.perf_counter, "cpu_seconds": time.process_time}
+    starts = {name: clock() - stint.state.get(name, 0) for name, clock in clocks.items()}
+    outcomes = None
+    # Poor fits are part of what an experiment measures.
+    with suppress(Paused), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        outcomes = job.trial.run(job.seeds, str(where), stint)
+    stint.state.update({name: clock() - starts[name] for name, clock in clocks.items()})
+    if outcomes is None:
+        return job._replace(stint=stint)
     shared = {
         "device": torch.cuda.get_device_name(where) if where.type == "cuda" else "cpu",
-        "seconds": round((time.perf_counter() - start) / len(job.seeds), 1),
-        "cpu_seconds": round((time.process_time() - cpu_start) / len(job.seeds), 1),
+        **{name: round(stint.state[name] / len(job.seeds), 1) for name in clocks},
     }
     return [
         new_record(job.trial, seed, each if isinstance(each, Exception) else shared | _short(each))
@@ -148,7 +169,7 @@ def _short(results: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _jobs(runs: Plan, device: str, stack: bool | None) -> list[Job]:
+def _jobs(runs: Plan, device: str, stack: bool | None, folder: Path) -> list[Job]:
     seeds: dict[Trial, list[int]] = {}
     for trial, seed in runs:
         seeds.setdefault(trial, []).append(seed)
@@ -156,7 +177,9 @@ def _jobs(runs: Plan, device: str, stack: bool | None) -> list[Job]:
     for trial, group in seeds.items():
         is_stacked = trial.uses_gpu and (device.startswith("cuda") if stack is None else stack)
         size, place = trial.most_stacked if is_stacked else 1, device if trial.uses_gpu else "cpu"
-        jobs += [Job(trial, tuple(group[k : k + size]), place) for k in range(0, len(group), size)]
+        for some in (tuple(group[k : k + size]) for k in range(0, len(group), size)):
+            state = read_state(state_path(folder, trial, some, place))
+            jobs.append(Job(trial, some, place, Stint(STINT_SECONDS, state)))
     # Among equals, one seed of every trial comes first, so that a partial sweep shows the whole.
     return sorted(jobs, key=lambda job: (job.trial.expected_seconds(), job.seeds))
 

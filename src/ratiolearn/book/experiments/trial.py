@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from sklearn.utils.validation import has_fit_parameter
+
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.estimators.contrastive import ContrastiveEstimator, fit_together
 from ratiolearn.ratios.models import Model
+from ratiolearn.ratios.training.stint import Stint
 from ratiolearn.support.errors import DivergenceError
 
 Profile = Literal["quick", "full", "paper"]
@@ -20,7 +23,8 @@ N_SEEDS = {"quick": 1, "full": 5, "paper": 10}
 class Problem(NamedTuple):
     """An unfitted estimator or None, its data, and how to grade it once it is fitted.
 
-    ``observe`` is shown the model and its number of steps as training goes on.
+    ``observe`` is shown the model and its number of steps as training goes on. It keeps what it
+    learns in ``notes``, which outlive a pause.
     """
 
     estimator: Any
@@ -28,6 +32,7 @@ class Problem(NamedTuple):
     y: Any
     grade: Callable[[], Results]
     observe: Callable[[Model, int], None] = lambda model, step: None
+    notes: dict[Any, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,19 +66,31 @@ class Trial:
         """The data files that a run reads."""
         return ()
 
-    def run(self, seeds: Sequence[int], device: str) -> list[Results | Exception]:
-        """The results for each seed, or why it has none. Our own estimators train stacked."""
+    def run(self, seeds: Sequence[int], device: str, stint: Stint) -> list[Results | Exception]:
+        """The results for each seed, or why it has none. Our own estimators train stacked.
+
+        If the stint ends before the training does, this raises `Paused`.
+        """
         problems = [self.problem(seed, device) for seed in seeds]
         estimators = [problem.estimator for problem in problems]
+        for k, problem in enumerate(problems):
+            if problem.notes is not None:
+                problem.notes.update(stint.state.get(f"notes {k}", {}))
+                stint.state[f"notes {k}"] = problem.notes
         if not isinstance(estimators[0], ContrastiveEstimator):
             for problem in problems:
                 if problem.estimator is not None:
-                    problem.estimator.fit(problem.X, problem.y)
+                    can_pause = has_fit_parameter(problem.estimator, "stint")
+                    problem.estimator.fit(
+                        problem.X, problem.y, **{"stint": stint} if can_pause else {}
+                    )
             return [problem.grade() | {"engine": "other", "device": "cpu"} for problem in problems]
         for estimator in estimators:
             estimator.set_params(progress=False)  # the sweep has one bar for all
         data = [(problem.X, problem.y) for problem in problems]
-        fit_together(estimators, data, lambda k, model, step: problems[k].observe(model, step))
+        fit_together(
+            estimators, data, lambda k, model, step: problems[k].observe(model, step), stint
+        )
         return [
             problem.grade() | {"n_steps": each.recipe_.n_steps, "engine": each.engine_}
             if hasattr(each, "model_")

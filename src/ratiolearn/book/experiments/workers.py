@@ -1,6 +1,7 @@
 """Places where jobs run: this process, local processes, or a Dask cluster.
 
 Each takes a function and jobs, and yields every job as it ends, with its value or its exception.
+A value that is itself a job is the rest of the work, and is started next.
 """
 
 import os
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
-from loky import ProcessPoolExecutor
+from loky import BrokenProcessPool, ProcessPoolExecutor
 from tqdm import tqdm
 
 Job = TypeVar("Job")
@@ -20,12 +21,14 @@ SCHEDULER_TIMEOUT_SECONDS = 10
 
 
 def in_this_process(work: Callable[[Job], Any], jobs: Sequence[Job]) -> Iterator[tuple[Job, Any]]:
-    for job in jobs:
+    waiting = list(reversed(jobs))
+    while waiting:
         try:
-            value = work(job)
+            value = work(job := waiting.pop())
         except Exception as error:
             value = error
         yield job, value
+        waiting += _rest(job, value)
 
 
 def in_processes(
@@ -35,12 +38,14 @@ def in_processes(
 
     Each process is a pool of its own, so one that is killed takes only its own job with it. One
     whose job fails is replaced too, since a CUDA fault spoils all that a process does after it.
+    If a killed job was the rest of another, it was not doomed from the start, and has one more try.
     """
-    busy: dict[Future, tuple[Job, ProcessPoolExecutor, Iterator[Job]]] = {}
-    processes = []
+    busy: dict[Future, tuple[Job, ProcessPoolExecutor, list[Job]]] = {}
+    processes, may_try_again = [], set()
 
-    def start_next(waiting: Iterator[Job], process: ProcessPoolExecutor | None) -> None:
-        if (job := next(waiting, None)) is not None:
+    def start_next(waiting: list[Job], process: ProcessPoolExecutor | None) -> None:
+        if waiting:
+            job = waiting.pop()
             if process is None:
                 processes.append(process := _new_process())
             busy[process.submit(work, job)] = job, process, waiting
@@ -49,14 +54,20 @@ def in_processes(
 
     try:
         for jobs, n_processes in queues:
-            waiting = iter(jobs)
+            waiting = list(reversed(jobs))
             for _ in range(n_processes):
                 start_next(waiting, None)
         while busy:
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
                 job, process, waiting = busy.pop(future)
-                error = future.exception()
-                yield job, error or future.result()
+                error, was_under_way = future.exception(), id(job) in may_try_again
+                may_try_again.discard(id(job))
+                if isinstance(error, BrokenProcessPool) and was_under_way:
+                    waiting.append(job)
+                else:
+                    yield job, (value := error or future.result())
+                    waiting += (rest := _rest(job, value))
+                    may_try_again.update(map(id, rest))
                 if error:
                     process.shutdown(kill_workers=True)
                 start_next(waiting, None if error else process)
@@ -78,12 +89,19 @@ def on_dask(
         futures = {
             client.submit(work, job, pure=False, priority=-k): job for k, job in enumerate(jobs)
         }
-        for future in as_completed(futures, loop=client.loop):
+        for future in (ending := as_completed(futures, loop=client.loop)):
             value = future.exception() or future.result()
             job = futures.pop(future)
             # A result that is still held would be computed again if its worker were lost.
             future.release()
             yield job, value
+            for rest in _rest(job, value):
+                futures[future := client.submit(work, rest, pure=False, priority=1)] = rest
+                ending.add(future)
+
+
+def _rest(job: Job, value: Any) -> list[Job]:
+    return [value] if type(value) is type(job) else []
 
 
 def _new_process() -> ProcessPoolExecutor:

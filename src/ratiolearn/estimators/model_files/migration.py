@@ -24,6 +24,10 @@ def migrated(number: int, settings: dict[str, Any], tensors: dict[str, NDArray])
             fitted.setdefault("cut_checksum_", None)
         if kind in ("AuxiliaryICA", "ContrastiveSubspace"):
             fitted.setdefault("context_categories_", {"tuple": []})
+        for part in settings["model"]["dict"].values():
+            if part["dict"]["kind"] == "image":
+                sizes = part["dict"]["arguments"]["dict"]
+                sizes["n_hidden"] = 64 if sizes["pooled"] else 32
         _adopt_filter(settings, fitted.get("highpass_"))
         for step in parameters.get("plan", {}).get("tuple", ()):
             step.get("contrast_step", {}).get("dict", {}).pop("widening", None)

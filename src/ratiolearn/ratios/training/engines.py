@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from joblib import cpu_count
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ratiolearn.ratios.models import Model
 from ratiolearn.ratios.objectives import Objective
@@ -27,6 +28,9 @@ class Engine(Protocol):
         self, rows: Rows, learning_rates: NDArray[np.float64], objective: Objective
     ) -> NDArray[np.float64]:
         """Take a step on each of (n_steps, n_models, batch_size) rows; return the mean losses."""
+
+    def state(self) -> list[Tensor]:
+        """Overwrite these between two runs, and training goes on from where they came."""
 
 
 def choose_engine(
@@ -70,6 +74,9 @@ class _InTurn:
 
     def __init__(self, engines: Sequence[Engine]) -> None:
         self._engines = engines
+
+    def state(self) -> list[Tensor]:
+        return [tensor for engine in self._engines for tensor in engine.state()]
 
     def run(
         self, rows: Rows, learning_rates: NDArray[np.float64], objective: Objective

@@ -1,7 +1,7 @@
 """Judging a model on pairs that it was not trained on."""
 
-import copy
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -53,6 +53,14 @@ class Monitor:
         self.losses: dict[int, float] = {}
         self._best: tuple[int, Tensor, dict[str, Tensor]] | None = None
 
+    @property
+    def state(self) -> Any:
+        return self.losses, self._best
+
+    @state.setter
+    def state(self, saved: Any) -> None:
+        self.losses, self._best = saved
+
     @torch.no_grad()
     def record(self, step: int) -> None:
         model, pairs = self._model.eval(), self._pairs
@@ -61,9 +69,10 @@ class Monitor:
             for rows in shuffled_batches(pairs, LARGEST_SAMPLE)
         ]
         self.losses[step] = float(torch.stack(losses).mean())
-        self._ranks = pair_ranks(model, pairs, LARGEST_SAMPLE, N_NEGATIVES)
+        self._ranks = pair_ranks(model, pairs, LARGEST_SAMPLE, N_NEGATIVES).cpu()
         if self._best is None or self._ranks.mean() > self._best[1].mean():
-            self._best = step, self._ranks, copy.deepcopy(model.state_dict())
+            weights = {name: each.cpu().clone() for name, each in model.state_dict().items()}
+            self._best = step, self._ranks, weights
         resume_training(model)
 
     def settle(self) -> int:

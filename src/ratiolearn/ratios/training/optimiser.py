@@ -103,9 +103,9 @@ class Optimiser:
         return torch.cat(pieces, dim=1, out=out)
 
     def state(self) -> list[Tensor]:
-        """Every tensor that a step changes and a later step reads."""
-        moments = [self.mean, self.variance, self.typical_norm, self.n_steps]
-        return [self.values, *moments, *(rotation.scatter for rotation in self.rotations)]
+        """Every tensor that training changes and a later step reads."""
+        moments = [self.mean, self.variance, self.typical_norm, self.n_steps, self.movable]
+        return [self.values, *moments, *(t for r in self.rotations for t in (r.scatter, r.basis))]
 
     @torch.no_grad()
     def step(self, learning_rate: Tensor) -> None:

@@ -11,6 +11,7 @@ from torch.func import functional_call, vmap
 from ratiolearn.ratios.models import Model
 from ratiolearn.ratios.objectives import Objective
 from ratiolearn.ratios.pairs import Pairs, Rows
+from ratiolearn.ratios.training import denormals
 from ratiolearn.ratios.training.optimiser import Optimiser
 from ratiolearn.ratios.training.recipe import Recipe
 
@@ -40,6 +41,10 @@ class TorchEngine:
         self._use_graph = graph
         self._graphs: dict[Objective, torch.cuda.CUDAGraph] = {}
 
+    def state(self) -> list[Tensor]:
+        return [*self.optimiser.state(), *(each for m in self.models for each in m.buffers())]
+
+    @denormals.flushed()
     def run(
         self, rows: Rows, learning_rates: NDArray[np.float64], objective: Objective
     ) -> NDArray[np.float64]:

@@ -1,18 +1,28 @@
 """The training loop that every method shares."""
 
 import itertools
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 import torch
+from torch import nn
 
-from ratiolearn.ratios.models import Model
+from ratiolearn.ratios.models import Model, RatioModel
 from ratiolearn.ratios.objectives import Objective
 from ratiolearn.ratios.pairs import Pairs
-from ratiolearn.ratios.training.engines import EngineName, choose_engine, seed_device, start_engine
+from ratiolearn.ratios.training.engines import (
+    Engine,
+    EngineName,
+    choose_engine,
+    seed_device,
+    start_engine,
+)
 from ratiolearn.ratios.training.held_out import Monitor, resume_training
 from ratiolearn.ratios.training.recipe import Recipe
+from ratiolearn.ratios.training.stint import Paused, Stint
 from ratiolearn.support.errors import DivergenceError
 from ratiolearn.support.progress import progress_bar
 
@@ -59,14 +69,16 @@ def train(
     engine: EngineName = "auto",
     device: str | torch.device = "auto",
     progress: bool | None = False,
+    stint: Stint | None = None,
 ) -> EngineName:
     """Train the runs side by side and leave their models on the CPU, in evaluation mode.
 
     Returns the name of the engine used, and raises `DivergenceError` if every run diverges.
-    With ``progress=None`` a bar shows in a terminal or a notebook.
+    With ``progress=None`` a bar shows in a terminal or a notebook. When a ``stint`` is over, it
+    raises `Paused`; call it again with runs that were made alike, and the same stint.
     """
     engine, device = choose_engine(engine, device, [run.model for run in runs], objective)
-    table = runs[0].pairs.to(device)
+    stint, table = stint or Stint(), runs[0].pairs.to(device)
     last_objective = recipe.objective_at(recipe.n_steps - 1, objective)
     monitors = {
         run: Monitor(run.model, replace(table, anchors=run.held_out.anchors), last_objective)
@@ -81,13 +93,24 @@ def train(
         for run in runs:
             seed_device(device, int(run.rng.integers(2**63)))
             first = torch.as_tensor(run.rng.choice(run.pairs.anchors, 1024), device=device)
-            run.model.to(device).eval().calibrate(*table.take(first))
+            if isinstance(run.model.to(device).eval(), RatioModel):
+                run.model.calibrate(*table.take(first))
             resume_training(run.model)
-            run.observer(0)
+            if "step" not in stint.state:
+                run.observer(0)
         stepper = start_engine(engine, [run.model for run in runs], table, recipe)
         bar.set_postfix_str("the first fit compiles its kernels" if engine == "fused" else "")
-        chunks = _chunks(recipe)
+        chunks, first_step = _chunks(recipe), stint.state.get("step", 0)
+        if first_step:
+            _restore(stint.state, runs, monitors, stepper, device)
+            bar.update(first_step)
+        deadline = time.monotonic() + stint.seconds
         for count, (start, stop) in enumerate(chunks, 1):
+            if start < first_step:
+                continue
+            if start > first_step and time.monotonic() > deadline:
+                stint.state.update(_saved(runs, monitors, stepper, device), step=start)
+                raise Paused
             shape = stop - start, recipe.batch_size
             rows = np.stack([run.rng.choice(run.pairs.anchors, shape) for run in runs], axis=1)
             current = recipe.objective_at(start, objective)
@@ -115,6 +138,51 @@ def train(
             parameter.data = parameter.data.clone()  # no longer a view of the optimiser's memory
         run.model.cpu().eval()
     return engine
+
+
+def minimise(
+    loss: nn.Module, pairs: Pairs, recipe: Recipe, rng: np.random.Generator, stint: Any = None
+) -> Run:
+    """Train, on the CPU, a module that is no model of a ratio and gives a loss of its own.
+
+    It is called with the two sides of a batch, and with further arguments that it may ignore.
+    """
+    run = Run(cast(Model, loss), pairs, replace(pairs, anchors=pairs.anchors[:0]), rng)
+    train([run], Objective(), recipe, engine="torch", device="cpu", stint=stint)
+    return run
+
+
+def _saved(
+    runs: Sequence[Run], monitors: dict[Run, Monitor], stepper: Engine, device: torch.device
+) -> dict[str, Any]:
+    return {
+        "tensors": [tensor.detach().cpu().clone() for tensor in stepper.state()],
+        "runs": [(run.rng.bit_generator.state, run.losses) for run in runs],
+        "monitors": [each.state for each in monitors.values()],
+        "random": _generator(device).get_state(),
+    }
+
+
+def _restore(
+    saved: dict[str, Any],
+    runs: Sequence[Run],
+    monitors: dict[Run, Monitor],
+    stepper: Engine,
+    device: torch.device,
+) -> None:
+    for tensor, values in zip(stepper.state(), saved["tensors"], strict=True):
+        tensor.copy_(values)
+    for run, each in zip(runs, saved["runs"], strict=True):
+        run.rng.bit_generator.state, run.losses = each
+    for monitor, state in zip(monitors.values(), saved["monitors"], strict=True):
+        monitor.state = state
+    _generator(device).set_state(saved["random"])
+
+
+def _generator(device: torch.device) -> torch.Generator:
+    if device.type != "cuda":
+        return torch.default_generator
+    return torch.cuda.default_generators[torch.empty(0, device=device).get_device()]
 
 
 def _chunks(recipe: Recipe) -> list[tuple[int, int]]:

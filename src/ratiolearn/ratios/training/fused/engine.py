@@ -7,6 +7,7 @@ from threading import Event
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ratiolearn.ratios.critics import ElementwiseCritic, LearnedCritic, StudentCritic
 from ratiolearn.ratios.encoders import MaxoutEncoder
@@ -50,11 +51,16 @@ class FusedEngine:
         self._n_threads = min(len(models), cpu_count())
         self._has_run = False
 
+    def state(self) -> list[Tensor]:
+        return [tensor for optimiser in self.optimisers for tensor in optimiser.state()]
+
     def run(
         self, rows: Rows, learning_rates: NDArray[np.float64], objective: Objective
     ) -> NDArray[np.float64]:
         """Take a step on each of (n_steps, n_models, batch_size) rows; return the mean losses."""
         interrupted = Event()
+        for optimiser in self.optimisers:
+            optimiser.read_state()
 
         def run_model(k: int) -> float:
             total = 0.0

@@ -31,7 +31,7 @@ class FusedOptimiser:
         self._mean, self._variance = state.mean[0].numpy(), state.variance[0].numpy()
         self._penalties = state.penalty[0].numpy(), state.pull[0].numpy()
         self._norm, self._movable = state.typical_norm[0].numpy(), state.movable[0].numpy()
-        self._n_steps = 0
+        self.state = state.state
         self._rotations = []
         for rotation in state.rotations:
             gradient = self.gradients[rotation.name]
@@ -39,7 +39,7 @@ class FusedOptimiser:
             scratch = buffer(max(gradient.shape), n), buffer(max(gradient.shape), n)
             scatter = rotation.scatter[0].numpy()
             self._rotations.append((gradient, buffer(n, n), buffer(n, n), scatter, *scratch))
-        self._copy_bases()
+        self.read_state()
 
     def step(self, learning_rate: float) -> None:
         self._n_steps += 1
@@ -55,10 +55,12 @@ class FusedOptimiser:
         _move(self._values, self._gradient, self._movable)
 
     def refresh(self) -> None:
+        self._state.n_steps.fill_(self._n_steps)
         self._state.refresh(self._n_steps)
-        self._copy_bases()
 
-    def _copy_bases(self) -> None:
+    def read_state(self) -> None:
+        """Before a chunk of steps: copy what the kernels keep in a form of their own."""
+        self._n_steps = int(self._state.n_steps)
         for rotation, (_, basis, inverse, *_) in zip(
             self._state.rotations, self._rotations, strict=True
         ):

@@ -12,6 +12,7 @@ from ratiolearn.ratios.encoders import MaxoutEncoder
 from ratiolearn.ratios.models import Model
 from ratiolearn.ratios.pairs import Pairs
 from ratiolearn.ratios.training.engines import EngineName
+from ratiolearn.ratios.training.stint import Stint
 from ratiolearn.ratios.training.trainer import Run, train
 from ratiolearn.unmixing.solvers.contrastive.linear_start import linear_start
 from ratiolearn.unmixing.solvers.contrastive.specification import Specification, build_model
@@ -36,7 +37,9 @@ class Solution:
     engine: EngineName
 
 
-def solve(problems: Sequence[Problem], observer: Observer | None = None) -> list[Solution | None]:
+def solve(
+    problems: Sequence[Problem], observer: Observer | None = None, stint: Stint | None = None
+) -> list[Solution | None]:
     """Train the restarts of all problems as one batched model, which is what suits a GPU.
 
     Each problem meets the batches that it would meet alone. They may differ only in their seeds
@@ -65,6 +68,7 @@ def solve(problems: Sequence[Problem], observer: Observer | None = None) -> list
         engine=shared.engine,
         device=shared.device,
         progress=shared.progress,
+        stint=stint,
     )
     return [_solution(runs, engine) for runs in restarts]
 

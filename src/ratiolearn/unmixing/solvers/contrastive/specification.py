@@ -101,7 +101,8 @@ def _encoder(shape: EncoderShape, table: Tensor, rng: np.random.Generator) -> nn
     if image is None:
         return _copy_of_users_encoder(shape.kind, table[:2], shape.n_outputs)
     if shape.kind in ("conv", "pooled-conv"):
-        return ImageEncoder(image, shape.n_outputs, rng, pooled=shape.kind == "pooled-conv")
+        pooled = shape.kind == "pooled-conv"
+        return ImageEncoder(image, shape.n_outputs, rng, n_hidden=shape.width, pooled=pooled)
     own = _copy_of_users_encoder(shape.kind, table[:2].unflatten(1, image), shape.n_outputs)
     return nn.Sequential(nn.Unflatten(1, image), own)
 
