@@ -54,7 +54,7 @@ from ratiolearn.unmixing.assessment.trust import (
     measured_dependence,
 )
 from ratiolearn.unmixing.maps.chain import through
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.solvers.stages import Work, fit_plan
 from ratiolearn.unmixing.solvers.steps import FlowLayer, NewFlow
 
@@ -437,7 +437,7 @@ assert n_signs == [1, 2]
 # %% tags=["hide-input"]
 def timeline(x):
     """One unbroken recording, with no faulty samples."""
-    return Timeline(
+    return MarkedSignals(
         x.T.astype(np.float32, order="C"), np.arange(len(x)) > 0, np.zeros(len(x), bool)
     )
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ratiolearn.book.chapters import Chapter, ChapterError
-from ratiolearn.book.comparisons import Comparison, Outcome, comparison_table
+from ratiolearn.book.comparisons import Comparison, Reproduction, comparison_table
 from ratiolearn.book.experiments.catalogue import EXPERIMENTS
 from ratiolearn.book.theory import Verdict, note_claim
 from ratiolearn.book.verdicts import SECTIONS, collect_claims, collect_comparisons, verdict_tables
@@ -33,10 +33,10 @@ def test_each_verdict_has_its_own_section_and_the_surprises_come_first():
     cases = [[True, True], [True, False], [False, False], []]
     rows = [
         ("a-chapter", Comparison(f"<{outcome}>", "0.5", held).row())
-        for outcome, held in zip(Outcome, cases, strict=True)
+        for outcome, held in zip(Reproduction, cases, strict=True)
     ]
     sections = verdict_tables(claims, rows).split("\n## ")[1:]
-    assert set(SECTIONS) == {*Verdict, *Outcome}
+    assert set(SECTIONS) == {*Verdict, *Reproduction}
     for verdict, section in zip(SECTIONS, sections, strict=True):
         assert f"<{verdict}>" in section
     assert sections[0].startswith("False (1)")

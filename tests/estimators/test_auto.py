@@ -14,7 +14,7 @@ from ratiolearn.book.experiments.smooth_problems import (
     mixture,
 )
 from ratiolearn.unmixing.assessment.findings import DoubtfulFitWarning
-from ratiolearn.unmixing.search import bench
+from ratiolearn.unmixing.search import fitter
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ratiolearn.unmixing.assessment.findings.FindingWarning"
@@ -76,8 +76,8 @@ def test_it_is_saved_whole_and_its_winner_can_be_fitted_again(task, flow, tmp_pa
 
 
 def test_the_result_does_not_depend_on_the_cores(task, flow, monkeypatch):
-    other_count = 1 if bench.cpu_count() > 1 else 3
-    monkeypatch.setattr(bench, "cpu_count", lambda: other_count)
+    other_count = 1 if fitter.cpu_count() > 1 else 3
+    monkeypatch.setattr(fitter, "cpu_count", lambda: other_count)
     np.testing.assert_array_equal(AutoICA().fit(task.X).transform(task.X), flow.transform(task.X))
 
 
@@ -173,13 +173,13 @@ def test_a_spent_budget_keeps_the_linear_fit_and_says_so(task):
 
 
 def test_a_fit_whose_check_runs_out_of_time_marks_nothing(task, monkeypatch):
-    stability = bench.Bench.stability
+    stability = fitter.Fitter.stability
 
     def late(self, candidate):
         self.deadline = 0
         return stability(self, candidate)
 
-    monkeypatch.setattr(bench.Bench, "stability", late)
+    monkeypatch.setattr(fitter.Fitter, "stability", late)
     auto = AutoICA().fit(task.X)
     assert task.recovery(auto) > 0.99
     assert not auto.reliable_.any()

@@ -213,7 +213,7 @@ def test_gaps_keep_their_rows(share):
 
 
 def test_long_data_is_fitted_on_scattered_pieces(monkeypatch):
-    monkeypatch.setattr("ratiolearn.unmixing.preparation.timeline.MOST_SAMPLES", 6144)
+    monkeypatch.setattr("ratiolearn.unmixing.preparation.signals.MOST_SAMPLES", 6144)
     assert ASSORTED.recovery(LinearICA().fit(X)) > 0.99
 
 

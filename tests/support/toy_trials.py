@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ratiolearn.book.experiments.trial import Problem, Trial
+from ratiolearn.book.experiments.trial import PosedRun, Trial
 from ratiolearn.ratios.training.devices import DeviceError
 
 
@@ -35,7 +35,7 @@ class Toy(Trial):
             raise DeviceError("The GPU cannot compute.")
         if self.fate == "die":
             os.kill(os.getpid(), signal.SIGKILL)
-        return Problem(None, None, None, lambda: {"mcc": self.size * seed})
+        return PosedRun(None, None, None, lambda: {"mcc": self.size * seed})
 
     def expected_seconds(self):
         return self.size

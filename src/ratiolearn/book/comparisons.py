@@ -12,7 +12,7 @@ MARKS: dict[Origin, str] = {"stated": "", "inferred": "*Inferred:* ", "ours": "*
 LAST_HEADINGS = "Our result", "Verdict"
 
 
-class Outcome(StrEnum):
+class Reproduction(StrEnum):
     REPRODUCED = "reproduced"
     PARTLY = "partly"
     NOT_REPRODUCED = "not reproduced"
@@ -37,13 +37,13 @@ class Comparison(NamedTuple):
     def row(self) -> "Row":
         claim, n_held, n_cases = MARKS[self.origin] + self.claim, sum(self.cases), len(self.cases)
         if not n_cases:
-            return Row(claim, "–", Outcome.NOT_RUN)
+            return Row(claim, "–", Reproduction.NOT_RUN)
         count = f"{n_held}\u00a0of\u00a0{n_cases}"
         if self.obstacle:
             result = f"{self.result.rstrip('.')}. It holds in {count} of our cases. {self.obstacle}"
             return Row(claim, result, Verdict.NOT_TESTABLE)
-        short_of_all = Outcome.PARTLY if n_held else Outcome.NOT_REPRODUCED
-        outcome = Outcome.REPRODUCED if n_held == n_cases else short_of_all
+        short_of_all = Reproduction.PARTLY if n_held else Reproduction.NOT_REPRODUCED
+        outcome = Reproduction.REPRODUCED if n_held == n_cases else short_of_all
         return Row(claim, self.result, f"{outcome} ({count})" if n_cases > 1 else outcome)
 
 

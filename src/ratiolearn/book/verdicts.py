@@ -7,7 +7,7 @@ import nbformat
 from sphinx.application import Sphinx
 
 from ratiolearn.book.chapters import CHAPTER_PAGES, ChapterError, find_chapters
-from ratiolearn.book.comparisons import Outcome, Row, rows_in
+from ratiolearn.book.comparisons import Reproduction, Row, rows_in
 from ratiolearn.book.outputs import claims_in, texts_in
 from ratiolearn.book.theory.claims import Claim, Verdict
 
@@ -16,13 +16,13 @@ PAGE = "book/verdicts"
 SECTIONS: dict[str, str] = {
     Verdict.FALSE: "False",
     Verdict.VACUOUS: "Vacuous assumption",
-    Outcome.NOT_REPRODUCED: "Not reproduced",
-    Outcome.PARTLY: "Partly reproduced",
+    Reproduction.NOT_REPRODUCED: "Not reproduced",
+    Reproduction.PARTLY: "Partly reproduced",
     Verdict.CORRECTED: "Holds after a correction",
     Verdict.NOT_TESTABLE: "Not testable here",
-    Outcome.NOT_RUN: "Not run",
+    Reproduction.NOT_RUN: "Not run",
     Verdict.SLIP: "Slip of notation",
-    Outcome.REPRODUCED: "Reproduced",
+    Reproduction.REPRODUCED: "Reproduced",
     Verdict.HOLDS: "Holds",
 }
 

@@ -10,7 +10,7 @@ from ratiolearn.book.experiments import catalogue
 from ratiolearn.cli.arguments import count
 
 if TYPE_CHECKING:
-    from ratiolearn.book.experiments.trial import Plan
+    from ratiolearn.book.experiments.trial import Runs
 
 SUMMARY = "Run an experiment of the papers, and record each run."
 EXAMPLES = """examples:
@@ -86,7 +86,7 @@ def run(options: argparse.Namespace) -> None:
         )
 
 
-def _forecast(plan: "Plan", left: "Plan") -> str:
+def _forecast(plan: "Runs", left: "Runs") -> str:
     if not left:
         return f"All {len(plan)} runs are recorded."
     seconds = sum(trial.expected_seconds() for trial, _ in left)

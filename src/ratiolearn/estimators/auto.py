@@ -9,14 +9,14 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from ratiolearn.estimators.linear import LinearICA
-from ratiolearn.estimators.planned import PlannedICA, bench_for, fitted_state, relative_error
+from ratiolearn.estimators.planned import PlannedICA, fitted_state, fitter_for, relative_error
 from ratiolearn.estimators.predictive import PredictiveEstimator
 from ratiolearn.support.progress import progress_bar
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.maps.chain import Stages
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.samples import Samples
-from ratiolearn.unmixing.search.bench import Bench, Candidate
+from ratiolearn.unmixing.search.fitter import Candidate, Fitter
 from ratiolearn.unmixing.search.outcome import findings_of, search
 from ratiolearn.unmixing.solvers.steps import depth
 
@@ -170,54 +170,54 @@ class AutoICA(PredictiveEstimator):
 
             resolve_device(self.device)
         deadline = time.monotonic() + float(budget)
-        bench, entrance = bench_for(samples, self.random_state, self.device)
+        fitter, entrance = fitter_for(samples, self.random_state, self.device)
         linear_fits: dict[int, LinearICA] = {}
 
         def fit_linear(count: int | None) -> Stages:
-            bench.announce("linear ICA")
+            fitter.announce("linear ICA")
             ica = self._sharing_input(LinearICA(count, check_halves=True, progress=False))
             ica._unmix(X, samples)
             linear_fits[ica.n_components_] = ica
-            return bench.as_stages(ica.unmixing_, entrance)
+            return fitter.as_stages(ica.unmixing_, entrance)
 
         shape = "{desc} [{elapsed}]"
         with progress_bar(self.progress, bar_format=shape, desc="Trying") as bar:
-            bench.deadline, bench.announce = (
+            fitter.deadline, fitter.announce = (
                 deadline,
                 lambda text: bar.set_description_str(f"Trying: {text}"),
             )
-            if not bench.has_enough:
+            if not fitter.has_enough:
                 fit_linear(self.n_components)
                 (linear,) = linear_fits.values()
-                self._keep_linear(linear, bench, entrance, [Finding("too_short_to_search")])
+                self._keep_linear(linear, fitter, entrance, [Finding("too_short_to_search")])
                 self.candidates_ = pd.DataFrame(
                     [("linear ICA", linear.n_components_, *[np.nan] * 4, True)], columns=COLUMNS
                 )
                 return
-            outcome = search(bench, fit_linear, self.n_components)
+            outcome = search(fitter, fit_linear, self.n_components)
             linear = linear_fits[outcome.best.n_components]
             if outcome.best is outcome.linear:
-                self._keep_linear(linear, bench, entrance, findings_of(outcome, bench))
+                self._keep_linear(linear, fitter, entrance, findings_of(outcome, fitter))
             else:
-                self.best_ = self._planned(outcome.best, bench, entrance)
+                self.best_ = self._planned(outcome.best, fitter, entrance)
                 self.inverse_error_ = self.best_.inverse_error_
                 of_data = [each for each in linear.findings_ if each.level == "warning"]
                 if at_odds := [f for f in linear.findings_ if f.kind == "recordings_disagree"]:
                     self.best_.reliable_[:], self.best_.findings_ = False, at_odds
-                self.findings_ = of_data + self.best_.findings_ + findings_of(outcome, bench)
-        self.candidates_ = _table(bench.tried, outcome.best)
+                self.findings_ = of_data + self.best_.findings_ + findings_of(outcome, fitter)
+        self.candidates_ = _table(fitter.tried, outcome.best)
 
     def _keep_linear(
-        self, linear: LinearICA, bench: Bench, entrance: LinearUnmixing, found: list[Finding]
+        self, linear: LinearICA, fitter: Fitter, entrance: LinearUnmixing, found: list[Finding]
     ) -> None:
         self.best_, self.findings_ = linear, linear.findings_ + found
-        channels = bench.components(())
+        channels = fitter.components(())
         rebuilt = linear.unmixing_.inverse(linear.unmixing_(entrance.inverse(channels)))
         self.inverse_error_ = relative_error(entrance(rebuilt), channels)
 
-    def _planned(self, best: Candidate, bench: Bench, entrance: LinearUnmixing) -> PlannedICA:
+    def _planned(self, best: Candidate, fitter: Fitter, entrance: LinearUnmixing) -> PlannedICA:
         ica = self._sharing_input(PlannedICA(best.plan, device=self.device))
-        vars(ica).update(fitted_state(best, bench, entrance))
+        vars(ica).update(fitted_state(best, fitter, entrance))
         return ica
 
     def _sharing_input(self, candidate: Any) -> Any:
@@ -231,9 +231,9 @@ def _table(tried: list[Candidate], best: Candidate) -> pd.DataFrame:
         (
             str(each),
             each.n_components,
-            np.nan if each.merit.likelihood is None else float(each.merit.likelihood.mean()),
-            each.merit.memory,
-            float(each.merit.dependence.total.mean()),
+            np.nan if each.evidence.likelihood is None else float(each.evidence.likelihood.mean()),
+            each.evidence.memory,
+            float(each.evidence.dependence.total.mean()),
             each.seconds,
             each is best,
         )

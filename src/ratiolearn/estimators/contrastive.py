@@ -42,7 +42,12 @@ from ratiolearn.unmixing.preparation.whitening import (
     subsample_rows,
 )
 from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes
-from ratiolearn.unmixing.solvers.contrastive.solver import Observer, Problem, Solution, solve
+from ratiolearn.unmixing.solvers.contrastive.solver import (
+    Observer,
+    TrainedRestarts,
+    TrainingTask,
+    solve,
+)
 from ratiolearn.unmixing.solvers.contrastive.specification import (
     Architecture,
     EncoderShape,
@@ -139,7 +144,7 @@ class ContrastiveEstimator(Estimator):
         tables = self._recordings(X)
         return self._samples(tables, for_each_sample(y if self._reads_y else None, X), fit=False)
 
-    def _pose(self, X: Any, y: Any) -> tuple[Problem, Samples]:
+    def _pose(self, X: Any, y: Any) -> tuple[TrainingTask, Samples]:
         """The problem for the solver, and the samples that its pairs come from."""
         n_init = check_count(self.n_init, "n_init")
         objective = Objective(self.objective, self.gamma)
@@ -167,9 +172,9 @@ class ContrastiveEstimator(Estimator):
             self.device,
             self.progress,
         )
-        return Problem(pairs, specification, self.random_state), samples
+        return TrainingTask(pairs, specification, self.random_state), samples
 
-    def _keep(self, solution: Solution, problem: Problem, samples: Samples) -> None:
+    def _keep(self, solution: TrainedRestarts, problem: TrainingTask, samples: Samples) -> None:
         run, table, values = solution.best, problem.pairs.x, samples.values
         self.model_, self.engine_, self.n_steps_ = run.model, solution.engine, run.kept_step
         self.loss_curve_ = np.array(list(run.losses.values()))
@@ -194,7 +199,7 @@ class ContrastiveEstimator(Estimator):
         self.findings_ += found
         warn_of(found)
 
-    def _mark_reliable(self, problem: Problem, samples: Samples, found: list[Finding]) -> None:
+    def _mark_reliable(self, problem: TrainingTask, samples: Samples, found: list[Finding]) -> None:
         """A fit that is in doubt already has no reliable component. ``found`` gains the verdict."""
         self.reliable_ = np.zeros(self.n_components_, bool)
         if any(finding.level == "bad" for finding in found):
@@ -203,7 +208,7 @@ class ContrastiveEstimator(Estimator):
         self.reliable_ = reliable
         found += verdict
 
-    def _trust(self, problem: Problem, samples: Samples) -> Trust:
+    def _trust(self, problem: TrainingTask, samples: Samples) -> Trust:
         """By fits to two halves of the pairs, if ``check_halves`` asks for them."""
         if not self.check_halves:
             return np.zeros(self.n_components_, bool), [Finding("halves_unchecked")]
@@ -214,7 +219,7 @@ class ContrastiveEstimator(Estimator):
         for half, rng in zip(
             halves, np.random.default_rng(self.random_state).spawn(2), strict=True
         ):
-            (solution,) = solve([Problem(half, wanted, rng)])
+            (solution,) = solve([TrainingTask(half, wanted, rng)])
             assert solution is not None
             features.append(encode(solution.best.model.encoder, pairs.x[rows]))
         components, *others = (trimmed(self.readout_(each)) for each in features)

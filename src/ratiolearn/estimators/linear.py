@@ -18,10 +18,10 @@ from ratiolearn.unmixing.assessment.trust import judge_linear_outputs
 from ratiolearn.unmixing.maps.linear import LinearUnmixing, standardised
 from ratiolearn.unmixing.maps.mne_export import as_mne_ica
 from ratiolearn.unmixing.preparation.samples import Samples, check_count
-from ratiolearn.unmixing.preparation.timeline import Prepared, prepare
+from ratiolearn.unmixing.preparation.signals import Prepared, prepare
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Stopping
-from ratiolearn.unmixing.solvers.linear.solver import Solution, solve
+from ratiolearn.unmixing.solvers.linear.solver import LinearFit, solve
 
 MOST_CHECKED_UNASKED = 20
 # Clean signals with heavy tails lose a smaller share of their samples than this.
@@ -201,7 +201,7 @@ class LinearICA(PredictiveEstimator):
                 self.reliable_, found = np.zeros(len(matrix), bool), at_odds
             self.findings_ += found
 
-    def _keep(self, solution: Solution, prepared: Prepared, samples: Samples) -> Array:
+    def _keep(self, solution: LinearFit, prepared: Prepared, samples: Samples) -> Array:
         """Store the solution in its final order and scale, and return its matrix in that order."""
         rough = LinearUnmixing(
             prepared.whitening.mean,

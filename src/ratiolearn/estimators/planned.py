@@ -16,8 +16,8 @@ from ratiolearn.unmixing.maps.order import order_and_signs
 from ratiolearn.unmixing.preparation.samples import Samples
 from ratiolearn.unmixing.preparation.standard import standard_channels
 from ratiolearn.unmixing.preparation.whitening import Array
-from ratiolearn.unmixing.search.bench import Bench, Candidate
-from ratiolearn.unmixing.solvers.steps import Plan
+from ratiolearn.unmixing.search.fitter import Candidate, Fitter
+from ratiolearn.unmixing.solvers.steps import Steps
 
 
 class PlannedICA(PredictiveEstimator):
@@ -31,7 +31,7 @@ class PlannedICA(PredictiveEstimator):
 
     def __init__(
         self,
-        plan: Plan,
+        plan: Steps,
         *,
         device: str = "auto",
         random_state: Any = 0,
@@ -47,45 +47,45 @@ class PlannedICA(PredictiveEstimator):
         self.sample_rate = sample_rate
 
     def _unmix(self, X: Any, samples: Samples) -> None:
-        bench, entrance = bench_for(samples, self.random_state, self.device)
-        if not bench.has_enough:
+        fitter, entrance = fitter_for(samples, self.random_state, self.device)
+        if not fitter.has_enough:
             raise ValueError(f"{len(samples.values)} samples are too few for a nonlinear fit.")
-        candidates = bench.extend([(None, self.plan)])
+        candidates = fitter.extend([(None, self.plan)])
         if not candidates:
             raise ValueError("The fit diverged. Let AutoICA choose a plan for this data.")
-        self.__dict__.update(fitted_state(candidates[0], bench, entrance))
+        self.__dict__.update(fitted_state(candidates[0], fitter, entrance))
 
 
-def bench_for(samples: Samples, random_state: Any, device: str) -> tuple[Bench, LinearUnmixing]:
+def fitter_for(samples: Samples, random_state: Any, device: str) -> tuple[Fitter, LinearUnmixing]:
     """With the map from the channels to the bench's standardised ones."""
     channels, forward, back = standard_channels(samples)
-    bench = Bench(channels, np.random.default_rng(random_state), device)
-    return bench, LinearUnmixing(forward.mean, forward.matrix, back, None)
+    fitter = Fitter(channels, np.random.default_rng(random_state), device)
+    return fitter, LinearUnmixing(forward.mean, forward.matrix, back, None)
 
 
-def fitted_state(candidate: Candidate, bench: Bench, entrance: LinearUnmixing) -> dict[str, Any]:
+def fitted_state(candidate: Candidate, fitter: Fitter, entrance: LinearUnmixing) -> dict[str, Any]:
     """The attributes of a `PlannedICA`, with the components standardised, ordered and checked."""
-    excerpt, merit = bench.excerpt.timeline, candidate.merit
+    excerpt, evidence = fitter.excerpt.timeline, candidate.evidence
     channels = excerpt.signals.T.astype(np.float64)
     raw, is_sound = through(candidate.stages, channels), ~excerpt.is_fault
     order, signs = order_and_signs(raw[is_sound], channels[is_sound])
     centre, scales = raw[is_sound].mean(axis=0), signs * raw[is_sound].std(axis=0)
     change = np.diag(1 / scales)[order]
     readout = LinearUnmixing.square(centre, change)
-    components, is_held_out = readout(raw), bench.excerpt.is_held_out
+    components, is_held_out = readout(raw), fitter.excerpt.is_held_out
 
     decoder = None
-    if merit.likelihood is None:
+    if evidence.likelihood is None:
         from ratiolearn.unmixing.solvers.decoder import fit_decoder
 
         rows = is_sound & ~is_held_out
-        decoder = fit_decoder(components[rows], channels[rows], bench.rng)
+        decoder = fit_decoder(components[rows], channels[rows], fitter.rng)
     chain = Chain(entrance, (*candidate.stages, readout), decoder)
     rows = is_sound & is_held_out
-    filters = prediction.changed_filters(merit.dynamics.filters, change, centre)
+    filters = prediction.changed_filters(evidence.dynamics.filters, change, centre)
     ranks = prediction.predicted_ranks(filters, components, excerpt.with_past(ORDER) & is_held_out)
-    stability = bench.stability(candidate)[order]
-    reliable, findings = judge_trust(stability, merit.dependence.reordered(order))
+    stability = fitter.stability(candidate)[order]
+    reliable, findings = judge_trust(stability, evidence.dependence.reordered(order))
     error = relative_error(entrance(chain.inverse(components[rows])), channels[rows])
     if decoder is not None:
         findings.append(Finding("inverse_fitted", {"error": error}))

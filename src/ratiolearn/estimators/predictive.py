@@ -17,7 +17,7 @@ from ratiolearn.unmixing.preparation.samples import (
     is_several,
     plain,
 )
-from ratiolearn.unmixing.preparation.timeline import with_past
+from ratiolearn.unmixing.preparation.signals import with_past
 from ratiolearn.unmixing.preparation.whitening import Array, Whitening, subsample_rows
 
 

@@ -29,7 +29,7 @@ from ratiolearn.unmixing.preparation.samples import (
 )
 from ratiolearn.unmixing.preparation.whitening import Array, Whitening
 from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, view_presets, view_width
-from ratiolearn.unmixing.solvers.contrastive.solver import Problem, Solution
+from ratiolearn.unmixing.solvers.contrastive.solver import TrainedRestarts, TrainingTask
 from ratiolearn.unmixing.solvers.contrastive.specification import Architecture, EncoderShape
 
 EncoderChoice = Literal["auto", "mlp", "conv", "pooled-conv"] | nn.Module | None
@@ -184,14 +184,14 @@ class ContrastiveSubspace(PairedEstimator):
         """A view may hold any numbers, times and categories among them."""
         return []
 
-    def _keep(self, solution: Solution, problem: Problem, samples: Samples) -> None:
+    def _keep(self, solution: TrainedRestarts, problem: TrainingTask, samples: Samples) -> None:
         super()._keep(solution, problem, samples)
         u = problem.pairs.u
         assert u is not None
         encoder = _context_encoder(self.model_)
         self.context_readout_ = fit_readout(encoder, u, u.numpy(), magnitudes=False)
 
-    def _mark_reliable(self, problem: Problem, samples: Samples, found: list[Finding]) -> None:
+    def _mark_reliable(self, problem: TrainingTask, samples: Samples, found: list[Finding]) -> None:
         """Only the subspace is determined, so no single feature can be right or wrong."""
 
     def _doubts(self, components: Array) -> list[Finding]:

@@ -18,13 +18,13 @@ from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.assessment.recordings import disagreeing_recordings
 from ratiolearn.unmixing.assessment.trust import Trust, judge_by_linear_rivals
 from ratiolearn.unmixing.maps.network import encode
-from ratiolearn.unmixing.preparation.excerpt import excerpt_of
+from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
 from ratiolearn.unmixing.preparation.samples import Samples, check_count
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.contrastive.bursts import comes_in_bursts
 from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, temporal_presets
-from ratiolearn.unmixing.solvers.contrastive.solver import Problem
+from ratiolearn.unmixing.solvers.contrastive.solver import TrainingTask
 from ratiolearn.unmixing.solvers.contrastive.specification import Architecture
 
 
@@ -203,12 +203,12 @@ class TemporalICA(ContrastiveEstimator):
             self.critic_ = "loudness" if comes_in_bursts(pairs) else "student"
         return Architecture(self._encoder(preset), self.critic_)
 
-    def _trust(self, problem: Problem, samples: Samples) -> Trust:
+    def _trust(self, problem: TrainingTask, samples: Samples) -> Trust:
         if at_odds := disagreeing_recordings(samples, self.n_components_):
             return np.zeros(self.n_components_, bool), at_odds
         table = problem.pairs.x
-        whole = Timeline(table.numpy().T, samples.follows, np.zeros(len(table), bool))
-        channels = excerpt_of(whole).timeline
+        whole = MarkedSignals(table.numpy().T, samples.follows, np.zeros(len(table), bool))
+        channels = judged_blocks(whole).timeline
         components = self.readout_(encode(self.model_.encoder, channels.signals.T))
         return judge_by_linear_rivals(components.T, channels)
 

@@ -16,7 +16,7 @@ from ratiolearn.ratios.training import devices, engines, optimiser
 from ratiolearn.ratios.training.devices import DeviceError, resolve_device
 from ratiolearn.ratios.training.torch_engine import TorchEngine
 from ratiolearn.training import Recipe
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.solvers import decoder
 from ratiolearn.unmixing.solvers.flow import solver as flows
 from ratiolearn.unmixing.solvers.stages import Work, fit_plan
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 META = torch.device("meta")
 X = datasets.autoregressive_sources(400, 3, random_state=0).values
 IMAGES = np.random.default_rng(0).random((400, 1, 8, 8))
-TIMELINE = Timeline(X.T.astype(np.float32), np.arange(400) > 0, np.zeros(400, bool))
+TIMELINE = MarkedSignals(X.T.astype(np.float32), np.arange(400) > 0, np.zeros(400, bool))
 
 
 class PretendGpu(TorchDispatchMode):

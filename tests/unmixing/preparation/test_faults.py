@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ratiolearn.book.experiments.linear_problems import linear_mixture
 from ratiolearn.unmixing.preparation.faults import find_faults, flat_runs
-from ratiolearn.unmixing.preparation.timeline import with_past
+from ratiolearn.unmixing.preparation.signals import with_past
 
 
 def signals(sources):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ratiolearn.unmixing.search.strategy import Search
-from ratiolearn.unmixing.solvers.steps import ContrastStep, FlowLayer, NewFlow, Polish
+from ratiolearn.unmixing.solvers.steps import ContrastStep, FlowLayer, LinearStep, NewFlow
 
 FLOW, CONTRAST = (NewFlow(1, True), *[FlowLayer(1, True)] * 5), (ContrastStep(3, 4, 1),)
 
@@ -30,6 +30,6 @@ def candidate(plan, memory, redundancy=0.0):
     ],
 )
 def test_a_contrast_that_carries_a_deep_flow_on_needs_less_memory(contrast, linear_memory, wins):
-    search = Search(None, candidate((Polish(),), linear_memory), ())
+    search = Search(None, candidate((LinearStep(),), linear_memory), ())
     search.best = candidate(FLOW, 0.3)
     assert search._is_better(contrast) == wins

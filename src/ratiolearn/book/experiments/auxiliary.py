@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from ratiolearn import AuxiliaryICA
 from ratiolearn.book.experiments import problems
-from ratiolearn.book.experiments.trial import Plan, Problem, Profile, Trial, with_seeds
+from ratiolearn.book.experiments.trial import PosedRun, Profile, Runs, Trial, with_seeds
 from ratiolearn.ratios.objectives import ObjectiveName
 from ratiolearn.unmixing.solvers.contrastive.presets import default_recipe
 
@@ -28,7 +28,7 @@ class AuxiliaryTrial(Trial):
     n_samples: int = 100_000
     recipe: str = "default"
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         sizes = self.n_layers, self.n_sources, self.n_auxiliary, self.n_samples
         data = problems.auxiliary(
             seed, *sizes, FIXED_SIGNAL_VARIANCE if self.fixed_signal else None
@@ -40,7 +40,7 @@ class AuxiliaryTrial(Trial):
             device=device,
             random_state=seed,
         )
-        return Problem(
+        return PosedRun(
             estimator,
             data.X,
             data.y,
@@ -54,7 +54,7 @@ class AuxiliaryTrial(Trial):
         return 1 + 1.2 * n_steps * problems.maxout_step_seconds(self.n_layers, self.n_sources)
 
 
-def dimensionality(profile: Profile) -> Plan:
+def dimensionality(profile: Profile) -> Runs:
     """Lengths of u on both sides of the number of sources, where J expects a change."""
     if profile == "quick":
         cases = product((1, 3, 5), (False, True))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ratiolearn.book.experiments.trial import Plan
+    from ratiolearn.book.experiments.trial import Runs
 
 PROFILES = "quick", "full", "paper"
 
@@ -90,7 +90,7 @@ def experiments_called(name: str) -> list[str]:
     return names
 
 
-def plan(name: str, profile: str) -> "Plan":
+def plan(name: str, profile: str) -> "Runs":
     """The runs of an experiment. A run that two experiments share is listed once."""
     if profile not in PROFILES:
         raise ValueError(f"profile must be one of {PROFILES}, not {profile!r}.")

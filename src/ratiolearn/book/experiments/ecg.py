@@ -11,10 +11,10 @@ from scipy.signal import find_peaks
 from ratiolearn.book.experiments.recordings import METHODS, epochs, unmixer
 from ratiolearn.book.experiments.trial import (
     N_SEEDS,
-    Plan,
-    Problem,
+    PosedRun,
     Profile,
     Results,
+    Runs,
     Trial,
     with_seeds,
 )
@@ -91,7 +91,7 @@ class EcgTrial(Trial):
     def uses_gpu(self) -> bool:
         return self.method in METHODS
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         recording = load_foetal_ecg()
         X, beats = recording.channels.to_numpy(), find_beats(recording)
         estimator = unmixer(self.method, seed, device, self.n_layers)
@@ -101,10 +101,10 @@ class EcgTrial(Trial):
             maternal, foetal = (beat_share(components, each) for each in beats)
             return {"foetal_share": foetal.max(), "maternal_share": maternal[foetal.argmax()]}
 
-        return Problem(estimator, X, None, grade)
+        return PosedRun(estimator, X, None, grade)
 
 
-def plan(profile: Profile) -> Plan:
+def plan(profile: Profile) -> Runs:
     depths = (1,) if profile == "quick" else (1, 2)
     ours = [EcgTrial(method, n_layers) for n_layers in depths for method in ("PCL", "RPCL")]
     return with_seeds([EcgTrial("FastICA"), *ours, EcgTrial("LinearICA")], N_SEEDS[profile])

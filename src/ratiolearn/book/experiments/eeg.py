@@ -11,10 +11,10 @@ from sklearn.decomposition import FastICA
 from ratiolearn.book.experiments.recordings import METHODS, epochs, new_seed, unmixer
 from ratiolearn.book.experiments.trial import (
     N_SEEDS,
-    Plan,
-    Problem,
+    PosedRun,
     Profile,
     Results,
+    Runs,
     Trial,
     with_seeds,
 )
@@ -137,10 +137,10 @@ class EegTrial(Trial):
     def uses_gpu(self) -> bool:
         return self.method in METHODS
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         return {"spikes": self._spikes, "blinks": self._blinks}[self.artefact](seed, device)
 
-    def _spikes(self, seed: int, device: str) -> Problem:
+    def _spikes(self, seed: int, device: str) -> PosedRun:
         X = load_eye_state()[0].channels.to_numpy()
         clean = np.delete(X, SPIKE_ROWS, axis=0)
         spiked = self._unmixer(seed, device)
@@ -160,9 +160,9 @@ class EegTrial(Trial):
                 results["spikes_found"] = spikes_found(spiked.outlier_score(X), SPIKE_ROWS)
             return results
 
-        return Problem(spiked, X, None, grade)
+        return PosedRun(spiked, X, None, grade)
 
-    def _blinks(self, seed: int, device: str) -> Problem:
+    def _blinks(self, seed: int, device: str) -> PosedRun:
         X, forehead, blinks, sample_rate = load_blinking(self.stride)
         estimator = None if self.method == "Fpz" else self._unmixer(seed, device)
         if isinstance(estimator, FastICA):
@@ -176,13 +176,13 @@ class EegTrial(Trial):
                 results["converged"] = int(estimator.n_iter_ < BLINK_ITERATIONS)
             return results
 
-        return Problem(estimator, X, None, grade)
+        return PosedRun(estimator, X, None, grade)
 
     def _unmixer(self, seed: int, device: str) -> Any:
         return unmixer(self.method, seed, device, max_steps=self.max_steps or None)
 
 
-def plan(profile: Profile) -> Plan:
+def plan(profile: Profile) -> Runs:
     max_steps, stride = (300, 8) if profile == "quick" else (0, 1)
     methods = "FastICA", "PCL", "RPCL", "LinearICA"
     spikes = [EegTrial("spikes", method, max_steps) for method in methods]

@@ -17,10 +17,10 @@ from ratiolearn.book.experiments.probe import probe_accuracy
 from ratiolearn.book.experiments.recordings import METHODS, new_seed, unmixer
 from ratiolearn.book.experiments.trial import (
     N_SEEDS,
-    Plan,
-    Problem,
+    PosedRun,
     Profile,
     Results,
+    Runs,
     Trial,
     with_seeds,
 )
@@ -123,7 +123,7 @@ class FmriTrial(Trial):
     def uses_gpu(self) -> bool:
         return self.method in METHODS
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         early, late = split_scans(load_mtl_fmri(self.hemisphere))
         first = self._unmixer(seed, device)
 
@@ -152,14 +152,14 @@ class FmriTrial(Trial):
                     results["spike_auc"] = roc_auc_score(is_spike, fit.outlier_score(*part))
             return results
 
-        return Problem(first, early.X, early.subjects, grade)
+        return PosedRun(first, early.X, early.subjects, grade)
 
     def _unmixer(self, seed: int, device: str) -> Any:
         settings = {"recipe": self.recipe, "max_steps": self.max_steps or None}
         return unmixer(self.method, seed, device, self.n_layers, **settings)
 
 
-def plan(profile: Profile) -> Plan:
+def plan(profile: Profile) -> Runs:
     # The default for three layers is six times as long, and too dear for four fits a run.
     steps = {"quick": {1: 500}, "full": {1: 0, 3: 10_000}, "paper": {1: 0, 3: 0}}[profile]
     recipe = "paper" if profile == "paper" else "default"

@@ -17,7 +17,7 @@ from ratiolearn.book.experiments.probe import (
     probe_accuracy,
     tuned_probe_accuracy,
 )
-from ratiolearn.book.experiments.trial import Plan, Problem, Profile, Results, Trial, with_seeds
+from ratiolearn.book.experiments.trial import PosedRun, Profile, Results, Runs, Trial, with_seeds
 from ratiolearn.datasets.downloads import Source
 from ratiolearn.datasets.images import IMAGE_FILES, ImageSet, halves, load_images, shuffle_pixels
 from ratiolearn.ratios.models import Model
@@ -69,13 +69,13 @@ class ImageTrial(Trial):
     def uses_gpu(self) -> bool:
         return self.method != "pixels"
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         data = load_images(self.dataset)
         train, labels = (part[: self.n_images or None] for part in (data.train, data.train_labels))
         tops = [halves(images)[0].reshape(len(images), -1) for images in (train, data.test)]
         if self.method == "pixels":
             accuracy = partial(tuned_probe_accuracy, tops[0], labels, tops[1], data.test_labels)
-            return Problem(None, None, None, lambda: {"accuracy": accuracy()})
+            return PosedRun(None, None, None, lambda: {"accuracy": accuracy()})
 
         estimator, is_ours = self._estimator(seed, device, len(train)), self.recipe == "default"
         curve: dict[int, float] = {}
@@ -111,7 +111,7 @@ class ImageTrial(Trial):
 
         spoiled, _ = shuffle_pixels(train, self.contamination, random_state=seed)
         top, bottom = halves(spoiled.astype(np.float32))
-        return Problem(estimator, top, bottom, grade, observe, curve)
+        return PosedRun(estimator, top, bottom, grade, observe, curve)
 
     def expected_seconds(self) -> float:
         is_cifar, share = self.dataset == "cifar-10", (self.n_images or 60_000) / 60_000
@@ -152,7 +152,7 @@ def _features(model: Model, table: torch.Tensor) -> NDArray:
     return torch.cat([model.encoder(rows.to(device)).cpu() for rows in table.split(128)]).numpy()
 
 
-def _plan(dataset: ImageSet, profile: Profile) -> Plan:
+def _plan(dataset: ImageSet, profile: Profile) -> Runs:
     if profile == "quick":
         base = ImageTrial(dataset, "pixels", n_images=5_000, max_steps=60)
         return with_seeds([replace(base, method=m) for m in (*CONTROLS, "gamma 5")], 1)

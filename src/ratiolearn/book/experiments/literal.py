@@ -10,7 +10,7 @@ from ratiolearn.book.experiments.auxiliary import AuxiliaryTrial
 from ratiolearn.book.experiments.images import CONTAMINATION, METHODS, NARROW, ImageTrial
 from ratiolearn.book.experiments.segments import SegmentTrial
 from ratiolearn.book.experiments.temporal import PAPERS_METHODS, TemporalTrial
-from ratiolearn.book.experiments.trial import N_SEEDS, Plan, Profile, Trial, with_seeds
+from ratiolearn.book.experiments.trial import N_SEEDS, Profile, Runs, Trial, with_seeds
 from ratiolearn.datasets.images import ImageSet
 
 SEEDS = N_SEEDS | {"full": 3}
@@ -20,27 +20,27 @@ SMALL = TemporalTrial("PCL", 1, 1_000, n_sources=3, recipe="paper")
 RIVALS = "gamma 5", "nwj", "logistic"
 
 
-def sample_size(profile: Profile) -> Plan:
+def sample_size(profile: Profile) -> Runs:
     cases = product(PAPERS_METHODS, DEPTHS, (2_000, 8_000, 32_000, 100_000))
     trials = [TemporalTrial(*case, recipe="paper") for case in cases]
     return with_seeds([SMALL] if profile == "quick" else trials, SEEDS[profile])
 
 
-def contamination(profile: Profile) -> Plan:
+def contamination(profile: Profile) -> Runs:
     cases = product(PAPERS_METHODS, DEPTHS, (0.0, 0.1, 0.3))
     trials = [TemporalTrial(m, depth, contamination=e, recipe="paper") for m, depth, e in cases]
     small = replace(SMALL, contamination=0.1)
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
 
 
-def replaced_samples(profile: Profile) -> Plan:
+def replaced_samples(profile: Profile) -> Runs:
     cases = product(("PCL", "RPCL"), (0.03, 0.1))
     trials = [TemporalTrial(m, 3, 65_536, e, "replaced", recipe="supplement") for m, e in cases]
     small = replace(SMALL, contamination=0.1, outliers="replaced", recipe="supplement")
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
 
 
-def dimensionality(profile: Profile) -> Plan:
+def dimensionality(profile: Profile) -> Runs:
     sizes = [(5, 1), (5, 3), (5, 5), (5, 10), (10, 1), (10, 6), (10, 10), (10, 20)]
     small = AuxiliaryTrial("dv", 1, 2, 2, False, 2_000, recipe="paper")
     trials = [
@@ -51,13 +51,13 @@ def dimensionality(profile: Profile) -> Plan:
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
 
 
-def _segments(table: Callable[[Profile], Plan], profile: Profile) -> Plan:
+def _segments(table: Callable[[Profile], Runs], profile: Profile) -> Runs:
     small = SegmentTrial("TCL", 3, 1, 1, n_segments=4, recipe="paper")
     trials = list(dict.fromkeys(trial for trial, _ in table("paper")))
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
 
 
-def _images(dataset: ImageSet, profile: Profile) -> Plan:
+def _images(dataset: ImageSet, profile: Profile) -> Runs:
     base = ImageTrial(dataset, "untrained", recipe=NARROW)
     if profile == "quick":
         return with_seeds([replace(base, method="gamma 5", n_images=2_000, max_steps=20)], 1)

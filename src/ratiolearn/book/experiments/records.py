@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratiolearn.book.experiments.trial import Plan, Trial
+from ratiolearn.book.experiments.trial import Runs, Trial
 from ratiolearn.support.storage import replacing
 
 FORMAT = 1
@@ -46,7 +46,7 @@ class RecordTable:
     def typed(self) -> pd.DataFrame:
         return pd.DataFrame({name: _typed(column) for name, column in self._text.items()})
 
-    def find(self, runs: Plan) -> dict[tuple[Trial, int], Record]:
+    def find(self, runs: Runs) -> dict[tuple[Trial, int], Record]:
         """The last record of each of these runs that has one."""
         if not runs:
             return {}

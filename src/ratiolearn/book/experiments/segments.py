@@ -11,10 +11,10 @@ from ratiolearn.book.experiments import problems
 from ratiolearn.book.experiments.ivae import IdentifiableVAE
 from ratiolearn.book.experiments.trial import (
     N_SEEDS,
-    Plan,
-    Problem,
+    PosedRun,
     Profile,
     Results,
+    Runs,
     Trial,
     with_seeds,
 )
@@ -48,7 +48,7 @@ class SegmentTrial(Trial):
     def uses_gpu(self) -> bool:
         return self.method != "iVAE"
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         sizes = self.n_layers, self.n_sources, self.contamination
         data = problems.segments(seed, *sizes, outliers=self.outliers, n_segments=self.n_segments)
         shared: dict[str, Any] = {
@@ -71,7 +71,7 @@ class SegmentTrial(Trial):
                 features = np.abs(features - np.median(estimator.transform(data.X), axis=0))
             return {"mcc": mcc(data.truth, features)}
 
-        return Problem(estimator, data.X, data.y, grade)
+        return PosedRun(estimator, data.X, data.y, grade)
 
     def expected_seconds(self) -> float:
         if self.method == "iVAE":
@@ -90,20 +90,20 @@ class SegmentTrial(Trial):
         return default_recipe(n_samples, self.encoder_layers, 4 * self.n_sources).n_steps
 
 
-def outliers(profile: Profile) -> Plan:
+def outliers(profile: Profile) -> Runs:
     if profile == "quick":
         return _plan(profile, SegmentTrial("TCL", 5, 2, 2, n_segments=64), ("TCL", "RTCL"))
     return _plan(profile, SegmentTrial("TCL", 10, 3, 3), ("TCL", "RTCL"))
 
 
-def against_ivae(profile: Profile) -> Plan:
+def against_ivae(profile: Profile) -> Runs:
     base = SegmentTrial("TCL", 5, 2, 3)
     if profile == "quick":
         base = replace(base, encoder_layers=2, n_segments=64)
     return _plan(profile, base, ("TCL", "RTCL", "iVAE"))
 
 
-def _plan(profile: Profile, base: SegmentTrial, methods: tuple[str, ...]) -> Plan:
+def _plan(profile: Profile, base: SegmentTrial, methods: tuple[str, ...]) -> Runs:
     spoiled = [(0.1, "laplace")] if profile == "quick" else product(CONTAMINATIONS, LAWS)
     recipe = "paper" if profile == "paper" else "default"
     trials = [

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from ratiolearn.book.experiments import workers
 from ratiolearn.book.experiments.records import FAILED, Record, RecordTable, new_record
 from ratiolearn.book.experiments.states import read_state, state_path, write_state
-from ratiolearn.book.experiments.trial import Plan, Trial
+from ratiolearn.book.experiments.trial import Runs, Trial
 from ratiolearn.ratios.training.devices import DeviceError, resolve_device
 from ratiolearn.ratios.training.stint import Paused, Stint
 from ratiolearn.support.progress import progress_bar
@@ -43,7 +43,7 @@ class Job(NamedTuple):
         return self.trial.expected_seconds() * len(self.seeds)
 
 
-def recorded(plan: Plan, folder: Path) -> dict[tuple[Trial, int], Record]:
+def recorded(plan: Runs, folder: Path) -> dict[tuple[Trial, int], Record]:
     """The record that ``folder`` has of each run in the plan, in the plan's order."""
     found: dict[tuple[Trial, int], Record] = {}
     for name in _table_names(plan):
@@ -51,7 +51,7 @@ def recorded(plan: Plan, folder: Path) -> dict[tuple[Trial, int], Record]:
     return {run: found[run] for run in plan if run in found}
 
 
-def outstanding(plan: Plan, folder: Path, retry_failed: bool = False) -> Plan:
+def outstanding(plan: Runs, folder: Path, retry_failed: bool = False) -> Runs:
     found = recorded(plan, folder)
     return [
         run
@@ -61,7 +61,7 @@ def outstanding(plan: Plan, folder: Path, retry_failed: bool = False) -> Plan:
 
 
 def sweep(
-    plan: Plan,
+    plan: Runs,
     folder: Path,
     *,
     device: str = "auto",
@@ -169,7 +169,7 @@ def _short(results: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _jobs(runs: Plan, device: str, stack: bool | None, folder: Path) -> list[Job]:
+def _jobs(runs: Runs, device: str, stack: bool | None, folder: Path) -> list[Job]:
     seeds: dict[Trial, list[int]] = {}
     for trial, seed in runs:
         seeds.setdefault(trial, []).append(seed)
@@ -184,7 +184,7 @@ def _jobs(runs: Plan, device: str, stack: bool | None, folder: Path) -> list[Job
     return sorted(jobs, key=lambda job: (job.trial.expected_seconds(), job.seeds))
 
 
-def _table_names(plan: Plan) -> list[str]:
+def _table_names(plan: Runs) -> list[str]:
     return sorted({trial.table for trial, _ in plan})
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from ratiolearn import TemporalICA, datasets
 from ratiolearn.book.experiments import problems
-from ratiolearn.book.experiments.trial import N_SEEDS, Plan, Problem, Profile, Trial, with_seeds
+from ratiolearn.book.experiments.trial import N_SEEDS, PosedRun, Profile, Runs, Trial, with_seeds
 from ratiolearn.ratios.objectives import ObjectiveName
 from ratiolearn.unmixing.solvers.contrastive.presets import Preset, Sizes, temporal_presets
 
@@ -43,7 +43,7 @@ class TemporalTrial(Trial):
     recipe: str = "default"
     critic: str = "auto"
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         sizes = self.n_layers, self.contamination, self.n_samples, self.n_sources
         data = problems.temporal(seed, *sizes, GENERATORS[self.outliers])
         estimator = TemporalICA(
@@ -53,7 +53,7 @@ class TemporalTrial(Trial):
             device=device,
             random_state=seed,
         ).set_params(recipe=self._preset())
-        return Problem(
+        return PosedRun(
             estimator,
             data.X,
             None,
@@ -73,7 +73,7 @@ class TemporalTrial(Trial):
         return replace(preset, recipe=replace(preset.recipe, gamma_ramp=ramp), critic=critic)
 
 
-def sample_size(profile: Profile) -> Plan:
+def sample_size(profile: Profile) -> Runs:
     if profile == "quick":
         trials = [TemporalTrial(m, 2, n, n_sources=5) for m in OBJECTIVES for n in (500, 20_000)]
         return with_seeds(trials, 1)
@@ -81,7 +81,7 @@ def sample_size(profile: Profile) -> Plan:
     return _grid(profile, "n_samples", sizes, deep_values=(2_000, 32_000, 100_000))
 
 
-def contamination(profile: Profile) -> Plan:
+def contamination(profile: Profile) -> Runs:
     if profile == "quick":
         cases = product(OBJECTIVES, (0.0, 0.3))
         return with_seeds([TemporalTrial(m, 2, 20_000, e, n_sources=5) for m, e in cases], 1)
@@ -95,7 +95,7 @@ def contamination(profile: Profile) -> Plan:
     return plan
 
 
-def replaced_samples(profile: Profile) -> Plan:
+def replaced_samples(profile: Profile) -> Runs:
     base, shares = TemporalTrial("PCL", 3, 65_536, outliers="replaced"), (0.0, 0.03, 0.1, 0.2)
     if profile == "quick":
         base, shares = replace(base, n_layers=2, n_samples=20_000, n_sources=5), (0.1,)  # type: ignore[assignment]
@@ -109,7 +109,7 @@ def replaced_samples(profile: Profile) -> Plan:
     return with_seeds(trials, N_SEEDS[profile])
 
 
-def literal_recipe(profile: Profile) -> Plan:
+def literal_recipe(profile: Profile) -> Runs:
     base = TemporalTrial("PCL", 3, recipe="paper")
     if profile == "quick":
         base = replace(base, n_layers=1, n_samples=4_000, n_sources=5)
@@ -119,7 +119,7 @@ def literal_recipe(profile: Profile) -> Plan:
     return with_seeds(trials, N_SEEDS[profile])
 
 
-def _grid(profile: Profile, setting: str, values: tuple, deep_values: tuple) -> Plan:
+def _grid(profile: Profile, setting: str, values: tuple, deep_values: tuple) -> Runs:
     """J's five depths. In "full", the two deepest have fewer values and seeds."""
     plan = []
     for n_layers in range(1, 6):

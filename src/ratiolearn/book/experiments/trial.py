@@ -20,7 +20,7 @@ FIRST_SEED = 300
 N_SEEDS = {"quick": 1, "full": 5, "paper": 10}
 
 
-class Problem(NamedTuple):
+class PosedRun(NamedTuple):
     """An unfitted estimator or None, its data, and how to grade it once it is fitted.
 
     ``observe`` is shown the model and its number of steps as training goes on. It keeps what it
@@ -55,7 +55,7 @@ class Trial:
         """Whether a run trains on the device that it is given. A baseline stays on the CPU."""
         return True
 
-    def problem(self, seed: int, device: str) -> Problem:
+    def problem(self, seed: int, device: str) -> PosedRun:
         raise NotImplementedError
 
     def expected_seconds(self) -> float:
@@ -99,8 +99,8 @@ class Trial:
         ]
 
 
-Plan = list[tuple[Trial, int]]
+Runs = list[tuple[Trial, int]]
 
 
-def with_seeds(trials: Sequence[Trial], n_seeds: int) -> Plan:
+def with_seeds(trials: Sequence[Trial], n_seeds: int) -> Runs:
     return [(trial, FIRST_SEED + k) for trial in trials for k in range(n_seeds)]

@@ -24,7 +24,7 @@ RECORDS = {
     "new_flow_step": "ratiolearn.unmixing.solvers.steps:NewFlow",
     "flow_layer_step": "ratiolearn.unmixing.solvers.steps:FlowLayer",
     "contrast_step": "ratiolearn.unmixing.solvers.steps:ContrastStep",
-    "polish_step": "ratiolearn.unmixing.solvers.steps:Polish",
+    "polish_step": "ratiolearn.unmixing.solvers.steps:LinearStep",
     "finding": "ratiolearn.unmixing.assessment.findings:Finding",
 }
 

@@ -93,7 +93,8 @@ def train(
         for run in runs:
             seed_device(device, int(run.rng.integers(2**63)))
             first = torch.as_tensor(run.rng.choice(run.pairs.anchors, 1024), device=device)
-            if isinstance(run.model.to(device).eval(), RatioModel):
+            run.model.to(device).eval()
+            if isinstance(run.model, RatioModel):
                 run.model.calibrate(*table.take(first))
             resume_training(run.model)
             if "step" not in stint.state:

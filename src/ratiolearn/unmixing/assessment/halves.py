@@ -7,9 +7,9 @@ import numpy as np
 
 from ratiolearn.unmixing.assessment.agreement import across_halves
 from ratiolearn.unmixing.assessment.prediction import order_of, predicted_ranks
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
-from ratiolearn.unmixing.solvers.linear.solver import Solution
+from ratiolearn.unmixing.solvers.linear.solver import LinearFit
 
 FEWEST_SAMPLES = 50
 
@@ -23,7 +23,7 @@ class Halves:
 
 
 def compare_halves(
-    timeline: Timeline, matrix: Array, solve: Callable[[Timeline], Solution]
+    timeline: MarkedSignals, matrix: Array, solve: Callable[[MarkedSignals], LinearFit]
 ) -> Halves:
     """``matrix`` is the fit to the whole timeline. With too few samples, nothing is stable."""
     sound = np.flatnonzero(~timeline.is_fault)

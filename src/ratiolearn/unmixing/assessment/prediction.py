@@ -9,7 +9,7 @@ import numpy as np
 from ratiolearn.unmixing.assessment.chance import LARGEST_SCORED, N_RIVALS, check_scorable
 from ratiolearn.unmixing.preparation.faults import Mask
 from ratiolearn.unmixing.preparation.samples import chunks
-from ratiolearn.unmixing.preparation.timeline import with_past
+from ratiolearn.unmixing.preparation.signals import with_past
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
 
 TAIL = 4.0

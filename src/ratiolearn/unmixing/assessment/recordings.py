@@ -17,7 +17,7 @@ from ratiolearn.unmixing.assessment.chance import standard_error
 from ratiolearn.unmixing.assessment.dynamics import ORDER, fit_dynamics
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.preparation.samples import Samples
-from ratiolearn.unmixing.preparation.timeline import Timeline, prepare
+from ratiolearn.unmixing.preparation.signals import MarkedSignals, prepare
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
 from ratiolearn.unmixing.solvers.linear.descent import Stopping
 from ratiolearn.unmixing.solvers.linear.solver import solve
@@ -34,7 +34,7 @@ NOISE = 0.01
 
 @dataclass(frozen=True)
 class _Piece:
-    timeline: Timeline
+    timeline: MarkedSignals
     matrix: Array
 
     def agreement(self, other: "_Piece") -> float:
@@ -87,10 +87,10 @@ def _cost_of_sharing(a: _Recording, b: _Recording) -> Array:
     return np.concatenate(losses)
 
 
-def _joined(first: Timeline, second: Timeline) -> Timeline:
+def _joined(first: MarkedSignals, second: MarkedSignals) -> MarkedSignals:
     follows = np.r_[first.follows, False, second.follows[1:]]
     signals = np.hstack([first.signals, second.signals])
-    return Timeline(signals, follows, np.r_[first.is_fault, second.is_fault])
+    return MarkedSignals(signals, follows, np.r_[first.is_fault, second.is_fault])
 
 
 def _fitted_recordings(samples: Samples, n_components: int) -> dict[int, _Recording]:
@@ -109,7 +109,7 @@ def _fitted_recordings(samples: Samples, n_components: int) -> dict[int, _Record
     whole = prepared.timeline
     follows = whole.follows & samples.follows[chosen][prepared.rows]
     noise = np.random.default_rng(0).standard_normal(whole.signals.shape, np.float32)
-    whole = Timeline(whole.signals + NOISE * noise, follows, whole.is_fault)
+    whole = MarkedSignals(whole.signals + NOISE * noise, follows, whole.is_fault)
     edges = np.searchsorted(prepared.rows, np.cumsum([0, *lengths]))
     parts = [whole.part(slice(*edges[k : k + 2])) for k in range(len(pieces))]
     return {
@@ -134,6 +134,6 @@ def _rows_of_pieces(samples: Samples, shortest: int) -> dict[int, list[NDArray[n
     return rows
 
 
-def _fitted(timeline: Timeline) -> _Piece:
+def _fitted(timeline: MarkedSignals) -> _Piece:
     solution = solve(timeline, Stopping(0.5, 40, lambda _: None), np.random.default_rng(0))
     return _Piece(timeline.with_faults(solution.is_fault), solution.matrix)

@@ -9,9 +9,9 @@ from ratiolearn.unmixing.assessment.dependence import Dependence, dependence_lef
 from ratiolearn.unmixing.assessment.dynamics import ORDER, fit_dynamics
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.assessment.halves import compare_halves
-from ratiolearn.unmixing.preparation.excerpt import excerpt_of
 from ratiolearn.unmixing.preparation.faults import Mask, find_faults
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Stopping
 from ratiolearn.unmixing.solvers.linear.solver import solve
@@ -64,7 +64,7 @@ def verdict(stability: Array, is_free: Mask, otherwise: Finding) -> Trust:
     return reliable, found
 
 
-def measured_dependence(components: Array, timeline: Timeline) -> Dependence | None:
+def measured_dependence(components: Array, timeline: MarkedSignals) -> Dependence | None:
     """Of the (n_components, n_samples) components of a timeline's signals."""
     has_past = timeline.with_past(ORDER)
     if has_past.sum() < FEWEST_SAMPLES:
@@ -73,17 +73,17 @@ def measured_dependence(components: Array, timeline: Timeline) -> Dependence | N
     return dependence_left(components, timeline.signals, has_past, chance)
 
 
-def judge_linear_outputs(timeline: Timeline, matrix: Array, stability: Array) -> Trust:
+def judge_linear_outputs(timeline: MarkedSignals, matrix: Array, stability: Array) -> Trust:
     """For the components that ``matrix`` makes of the timeline's signals."""
-    part = excerpt_of(timeline).timeline
+    part = judged_blocks(timeline).timeline
     return judge_trust(stability, measured_dependence(matrix @ part.signals, part))
 
 
-def judge_by_linear_rivals(components: Array, channels: Timeline) -> Trust:
+def judge_by_linear_rivals(components: Array, channels: MarkedSignals) -> Trust:
     """For a fit that is too dear to repeat. The linear solver unmixes each half of its
     (n_components, n_samples) components again. If they were right, it finds nothing to change."""
     signals = components.clip(-1e6, 1e6).astype(np.float32)
-    timeline = Timeline(signals, channels.follows, find_faults(signals))
+    timeline = MarkedSignals(signals, channels.follows, find_faults(signals))
     solver = partial(
         solve, stopping=Stopping(0.3, 50, lambda _: None), rng=np.random.default_rng(0)
     )

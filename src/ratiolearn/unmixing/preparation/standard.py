@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ratiolearn.unmixing.preparation.samples import Samples
-from ratiolearn.unmixing.preparation.timeline import LARGEST_RADIUS, Timeline, prepare
+from ratiolearn.unmixing.preparation.signals import LARGEST_RADIUS, MarkedSignals, prepare
 from ratiolearn.unmixing.preparation.whitening import Array, Whitening
 
 
-def standard_channels(samples: Samples) -> tuple[Timeline, Whitening, Array]:
+def standard_channels(samples: Samples) -> tuple[MarkedSignals, Whitening, Array]:
     """The timeline, the map that made its signals, and the matrix that undoes that map.
 
     Channels that are constant or depend on each other cannot be kept apart, and are whitened.

@@ -9,9 +9,9 @@ import numpy as np
 
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.maps.chain import Stages
-from ratiolearn.unmixing.search.bench import Bench, Candidate, OutOfTime
+from ratiolearn.unmixing.search.fitter import Candidate, Fitter, OutOfTime
 from ratiolearn.unmixing.search.strategy import NOISE_OF_LINEAR, Search
-from ratiolearn.unmixing.solvers.steps import Plan, Polish, Projection, depth
+from ratiolearn.unmixing.solvers.steps import LinearStep, Projection, Steps, depth
 
 # Of the time that is left, the search may use this share. The rest is for checking its result.
 SEARCH_SHARE = 0.6
@@ -30,7 +30,7 @@ class Outcome:
 
 
 def search(
-    bench: Bench, fit_linear: Callable[[int | None], Stages], n_components: int | None
+    fitter: Fitter, fit_linear: Callable[[int | None], Stages], n_components: int | None
 ) -> Outcome:
     """``fit_linear`` gives the stages of a linear fit, which start with a projection if it has
     fewer components than the channels. Without ``n_components``, noise is counted and dropped."""
@@ -38,13 +38,13 @@ def search(
     def begun(count: int | None) -> Search:
         start = time.monotonic()
         stages = fit_linear(count)
-        projection: Plan = (Projection(count),) if count and len(stages) > 1 else ()
-        linear = bench.enter((*projection, Polish()), stages, time.monotonic() - start)
-        return Search(bench, linear, projection)
+        projection: Steps = (Projection(count),) if count and len(stages) > 1 else ()
+        linear = fitter.enter((*projection, LinearStep()), stages, time.monotonic() - start)
+        return Search(fitter, linear, projection)
 
     first = current = begun(n_components)
-    deadline, is_finished = bench.deadline, False
-    bench.deadline = time.monotonic() + SEARCH_SHARE * (deadline - time.monotonic())
+    deadline, is_finished = fitter.deadline, False
+    fitter.deadline = time.monotonic() + SEARCH_SHARE * (deadline - time.monotonic())
     with suppress(OutOfTime):
         if current.n_components <= MOST_COMPONENTS:
             current.run_flows(may_stop_at_noise=n_components is None)
@@ -57,20 +57,20 @@ def search(
         if current.n_components <= MOST_COMPONENTS:
             current.run_contrasts()
         is_finished = True
-    bench.deadline = deadline
+    fitter.deadline = deadline
     return Outcome(
         current.best, current.linear, not is_finished, first.n_components - current.n_components
     )
 
 
-def findings_of(outcome: Outcome, bench: Bench) -> list[Finding]:
+def findings_of(outcome: Outcome, fitter: Fitter) -> list[Finding]:
     best, found = outcome.best, []
-    n_nonlinear = sum(depth(each.plan) > 1 for each in bench.tried)
+    n_nonlinear = sum(depth(each.plan) > 1 for each in fitter.tried)
     if best is not outcome.linear:
-        found.append(Finding("nonlinear_chosen", {"name": str(best), "n_tried": len(bench.tried)}))
+        found.append(Finding("nonlinear_chosen", {"name": str(best), "n_tried": len(fitter.tried)}))
     elif n_nonlinear:
         found.append(Finding("linear_chosen", {"n_nonlinear": n_nonlinear}))
-    elif best.merit.dependence.is_negligible:
+    elif best.evidence.dependence.is_negligible:
         found.append(Finding("linear_suffices"))
     elif best.n_components > MOST_COMPONENTS:
         found.append(Finding("too_wide_to_search", {"most": MOST_COMPONENTS}))
@@ -82,4 +82,4 @@ def findings_of(outcome: Outcome, bench: Bench) -> list[Finding]:
 
 
 def _sources_in(linear: Candidate) -> int:
-    return int(np.sum(~linear.merit.dynamics.is_noise(*NOISE_OF_LINEAR)))
+    return int(np.sum(~linear.evidence.dynamics.is_noise(*NOISE_OF_LINEAR)))

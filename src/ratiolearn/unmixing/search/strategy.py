@@ -5,9 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ratiolearn.metrics import match_components, trimmed
-from ratiolearn.unmixing.assessment.merit import lead
-from ratiolearn.unmixing.search.bench import Bench, Candidate
-from ratiolearn.unmixing.solvers.steps import ContrastStep, FlowLayer, NewFlow, Plan, Polish, depth
+from ratiolearn.unmixing.assessment.judge import lead
+from ratiolearn.unmixing.search.fitter import Candidate, Fitter
+from ratiolearn.unmixing.solvers.steps import (
+    ContrastStep,
+    FlowLayer,
+    LinearStep,
+    NewFlow,
+    Steps,
+    depth,
+)
 
 # Gains in held-out likelihood, in nats a component. A fit is better if it has GAIN, and a flow
 # grows while each layer has GROWTH. To leave the linear fit takes NONLINEAR_GAIN and a fall in the
@@ -36,8 +43,8 @@ class Search:
     """``best`` is at all times the best candidate so far. ``projection`` is empty unless fewer
     components are wanted than there are channels, and then ``linear`` begins with it."""
 
-    def __init__(self, bench: Bench, linear: Candidate, projection: Plan) -> None:
-        self.bench, self.linear, self.best, self.projection = bench, linear, linear, projection
+    def __init__(self, fitter: Fitter, linear: Candidate, projection: Steps) -> None:
+        self.fitter, self.linear, self.best, self.projection = fitter, linear, linear, projection
         self.n_components, self.is_final = linear.n_components, False
 
     @property
@@ -46,9 +53,9 @@ class Search:
 
         A linear fit of a nonlinear mixture can hide its dependence by taking it for outliers.
         """
-        merit = self.best.merit
-        may_hide = self.best is self.linear and merit.dynamics.outlier_share > MANY_OUTLIERS
-        return self.is_final or (merit.dependence.is_negligible and not may_hide)
+        evidence = self.best.evidence
+        may_hide = self.best is self.linear and evidence.dynamics.outlier_share > MANY_OUTLIERS
+        return self.is_final or (evidence.dependence.is_negligible and not may_hide)
 
     @property
     def _may_grow(self) -> bool:
@@ -56,20 +63,20 @@ class Search:
         long as it gains."""
         best = self.best
         is_deep = depth(best.plan) >= DEEP - 1
-        is_gaining = best.start is not None and lead(best.merit, best.start.merit) > GROWTH
+        is_gaining = best.start is not None and lead(best.evidence, best.start.evidence) > GROWTH
         return not self.is_settled or (is_deep and is_gaining and not self.is_final)
 
     @property
     def n_sources(self) -> int:
         """The components less those that are white Gaussian noise, if there are several such."""
-        dynamics, is_linear = self.best.merit.dynamics, self.best is self.linear
+        dynamics, is_linear = self.best.evidence.dynamics, self.best is self.linear
         is_noise = dynamics.is_noise(*(NOISE_OF_LINEAR if is_linear else NOISE_OF_FLOW))
         if not 1 < is_noise.sum() < self.n_components:
             return self.n_components
         has_gap = dynamics.memory[~is_noise].min() > NOISE_GAP * dynamics.memory[is_noise].max()
         # A flow that has half undone a deep mixing has dull components too. But noisy sensors leave
         # some to the linear fit as well.
-        is_in_sensors = self.linear.merit.dynamics.memory.min() < NOISE_GAP * NOISE_OF_FLOW[0]
+        is_in_sensors = self.linear.evidence.dynamics.memory.min() < NOISE_GAP * NOISE_OF_FLOW[0]
         is_sure = is_linear or (has_gap and is_in_sensors)
         return int((~is_noise).sum()) if is_sure else self.n_components
 
@@ -92,10 +99,11 @@ class Search:
         """For what a flow cannot be: a map to fewer components, or one too deep to be found."""
         if self.is_settled or (self.best is self.linear and not self.projection):
             return
-        has_outliers = self.best.merit.dynamics.outlier_share > MANY_OUTLIERS
+        has_outliers = self.best.evidence.dynamics.outlier_share > MANY_OUTLIERS
         step = ContrastStep(self.n_components, 3, CONTRAST_STEPS, 2.0 if has_outliers else 1.0)
         is_deep = (
-            depth(self.best.plan) >= DEEP and lead(self.best.merit, self.linear.merit) > DEEP_GAIN
+            depth(self.best.plan) >= DEEP
+            and lead(self.best.evidence, self.linear.evidence) > DEEP_GAIN
         )
         if is_deep and not self.projection:
             self._run_long_flows()
@@ -105,7 +113,7 @@ class Search:
             self._run_contrast(None, step)
 
     def _start_flows(self, n_steps: int) -> list[Candidate]:
-        starts: list[Plan] = [(NewFlow(FIRST_STEPS, True), FlowLayer(n_steps, True))]
+        starts: list[Steps] = [(NewFlow(FIRST_STEPS, True), FlowLayer(n_steps, True))]
         if not self.projection:
             starts.insert(0, (NewFlow(n_steps, True, bends_sensors=True),))
         # The jumps of a square wave look like outliers, and yet they are what gives it away.
@@ -118,13 +126,13 @@ class Search:
         A flow that takes the jumps for outliers cannot choose among those mixtures, and nor can the
         judge. The linear solver can, because it lets one component jump alone."""
         flow = self.best
-        if flow is self.linear or flow.merit.dynamics.outlier_share < FEW_OUTLIERS:
+        if flow is self.linear or flow.evidence.dynamics.outlier_share < FEW_OUTLIERS:
             return
-        is_blind = np.sum(flow.merit.dynamics.memory > EXACT_MEMORY) > 1
+        is_blind = np.sum(flow.evidence.dynamics.memory > EXACT_MEMORY) > 1
         if not (is_blind or self.is_settled):
             return
-        for polished in self.bench.extend([(flow, (Polish(),))]):
-            is_level = is_blind or lead(flow.merit, polished.merit) < POLISH_LOSS
+        for polished in self.fitter.extend([(flow, (LinearStep(),))]):
+            is_level = is_blind or lead(flow.evidence, polished.evidence) < POLISH_LOSS
             if is_level and self._differ(flow, polished):
                 self.best, self.is_final = polished, True
 
@@ -139,9 +147,9 @@ class Search:
             return
         if self.best is self.linear:
             # A contrast seeks the most predictable components, and so must its linear rival.
-            self.bench.extend([(None, (replace(step, n_layers=1, n_steps=SHORT_STEPS),))])
+            self.fitter.extend([(None, (replace(step, n_layers=1, n_steps=SHORT_STEPS),))])
         for contrast in self._try([(start, (step,))]):
-            self._try([(contrast, (Polish(),))])
+            self._try([(contrast, (LinearStep(),))])
             if self.best is contrast and not self.is_settled:
                 self._try([(contrast, (replace(step, n_layers=3, is_stacked=True),))])
 
@@ -156,14 +164,16 @@ class Search:
         gaining = [
             new
             for new in self._try(jobs)
-            if new.start and lead(new.merit, new.start.merit) > GROWTH
+            if new.start and lead(new.evidence, new.start.evidence) > GROWTH
             if depth(new.plan) < MOST_LAYERS
         ]
-        gaining.sort(key=lambda flow: -lead(flow.merit, self.linear.merit))
-        return [flow for flow in gaining[:2] if lead(gaining[0].merit, flow.merit) < LARGE_GAIN]
+        gaining.sort(key=lambda flow: -lead(flow.evidence, self.linear.evidence))
+        return [
+            flow for flow in gaining[:2] if lead(gaining[0].evidence, flow.evidence) < LARGE_GAIN
+        ]
 
     def _try(self, jobs: list) -> list[Candidate]:
-        new = self.bench.extend(jobs)
+        new = self.fitter.extend(jobs)
         for candidate in new:
             if self._is_better(candidate):
                 self.best = candidate
@@ -173,41 +183,41 @@ class Search:
         return new
 
     def _is_exact_flow(self, candidate: Candidate) -> bool:
-        ours, linear = (each.merit.dynamics.memory.min() for each in (candidate, self.linear))
-        is_flow = candidate.merit.likelihood is not None
+        ours, linear = (each.evidence.dynamics.memory.min() for each in (candidate, self.linear))
+        is_flow = candidate.evidence.likelihood is not None
         return is_flow and ours > EXACT_MEMORY > linear + 1 and self._beats_linear(candidate)
 
     def _is_better(self, candidate: Candidate) -> bool:
-        ours, best = candidate.merit, self.best.merit
+        ours, best = candidate.evidence, self.best.evidence
         if ours.likelihood is not None:
             return self._beats_linear(candidate) and lead(ours, best) > GAIN
         if self.best is self.linear:
             rivals = (
                 c
-                for c in self.bench.tried
+                for c in self.fitter.tried
                 if depth(c.plan) == 1 and c.n_components == self.n_components
             )
-            needed = OVER_LINEAR * max(rival.merit.memory for rival in rivals)
+            needed = OVER_LINEAR * max(rival.evidence.memory for rival in rivals)
         else:
             is_deep = isinstance(candidate.plan[0], NewFlow)
             over_flow = OVER_WEAK_FLOW if self.projection or is_deep else OVER_FLOW
             needed = best.memory * (OVER_CONTRAST if best.likelihood is None else over_flow)
             # Mixing can add to the memory of sources that jump between a few levels.
             excess = DEEP_EXCESS if is_deep else PROJECTED_EXCESS if self.projection else 1
-            if self.linear.merit.memory > excess * best.memory:
-                needed = OVER_LINEAR * self.linear.merit.memory
+            if self.linear.evidence.memory > excess * best.memory:
+                needed = OVER_LINEAR * self.linear.evidence.memory
         return ours.memory > needed and ours.redundancy < MOST_REDUNDANCY
 
     def _beats_linear(self, flow: Candidate) -> bool:
         """A flow can gain likelihood by merely bending each component to suit its model of a
         source, so it must also show that it has unmixed something. Sources that depend on each
         other, as in an EEG or an ECG, let it gain more, but less than the dependence it leaves."""
-        gain = lead(flow.merit, self.linear.merit)
-        left, before = (each.merit.dependence.total.mean() for each in (flow, self.linear))
+        gain = lead(flow.evidence, self.linear.evidence)
+        left, before = (each.evidence.dependence.total.mean() for each in (flow, self.linear))
         if gain < max(left, NONLINEAR_GAIN if left < DEPENDENCE_LEFT * before else LARGE_GAIN):
             return False
         return self._differ(self.linear, flow)
 
     def _differ(self, *pair: Candidate) -> bool:
-        first, second = (trimmed(self.bench.components(each.stages)) for each in pair)
+        first, second = (trimmed(self.fitter.components(each.stages)) for each in pair)
         return bool(np.abs(match_components(first, second).correlations).min() < SAME_COMPONENTS)

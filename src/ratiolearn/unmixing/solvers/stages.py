@@ -13,8 +13,8 @@ from ratiolearn.unmixing.maps.chain import Stacked, Stage, Stages, through
 from ratiolearn.unmixing.maps.flow import Flow, FlowUnmixing
 from ratiolearn.unmixing.maps.linear import LinearUnmixing, leading_components
 from ratiolearn.unmixing.maps.network import NetworkUnmixing, fit_readout
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.tables import whitened_table
-from ratiolearn.unmixing.preparation.timeline import Timeline
 from ratiolearn.unmixing.preparation.whitening import Array, gamma_whitening
 from ratiolearn.unmixing.solvers.contrastive import solver as contrastive
 from ratiolearn.unmixing.solvers.contrastive.bursts import comes_in_bursts
@@ -30,10 +30,10 @@ from ratiolearn.unmixing.solvers.linear.descent import Stopping
 from ratiolearn.unmixing.solvers.steps import (
     ContrastStep,
     FlowLayer,
+    LinearStep,
     NewFlow,
-    Plan,
-    Polish,
     Projection,
+    Steps,
 )
 
 LARGEST_INPUT = 1e4
@@ -46,13 +46,13 @@ class Work:
     ``watcher`` is called often, and may raise to end the fit.
     """
 
-    channels: Timeline
+    channels: MarkedSignals
     rng: np.random.Generator
     device: str
     watcher: Callable[[], None] = lambda: None
 
 
-def fit_plan(plan: Plan, work: Work, done: Stages = ()) -> Stages:
+def fit_plan(plan: Steps, work: Work, done: Stages = ()) -> Stages:
     """Carry on from the stages that are ``done``, which stay as they are."""
     for step in plan:
         if isinstance(step, FlowLayer):
@@ -68,7 +68,7 @@ def fit_plan(plan: Plan, work: Work, done: Stages = ()) -> Stages:
 
 
 def _new_stage(
-    step: Projection | NewFlow | ContrastStep | Polish, inputs: Array, work: Work
+    step: Projection | NewFlow | ContrastStep | LinearStep, inputs: Array, work: Work
 ) -> Stage:
     sound = inputs[~work.channels.is_fault]
     match step:
@@ -85,7 +85,7 @@ def _new_stage(
     return LinearUnmixing.square(mean, matrix)
 
 
-def _timeline(inputs: Array, work: Work) -> Timeline:
+def _timeline(inputs: Array, work: Work) -> MarkedSignals:
     signals = np.ascontiguousarray(inputs.clip(-LARGEST_INPUT, LARGEST_INPUT).T, np.float32)
     return replace(work.channels, signals=signals)
 
@@ -118,7 +118,7 @@ def _contrast(step: ContrastStep, inputs: Array, work: Work) -> NetworkUnmixing:
         device=work.device,
         progress=False,
     )
-    problem = contrastive.Problem(pairs, specification, work.rng)
+    problem = contrastive.TrainingTask(pairs, specification, work.rng)
     (solution,) = contrastive.solve([problem], lambda *_: work.watcher())
     assert solution is not None
     encoder = solution.best.model.encoder

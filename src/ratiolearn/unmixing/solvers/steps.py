@@ -47,25 +47,25 @@ class ContrastStep:
 
 
 @dataclass(frozen=True)
-class Polish:
+class LinearStep:
     """Run the linear solver on the outputs so far."""
 
     def __str__(self) -> str:
         return "linear ICA"
 
 
-Step = Projection | NewFlow | FlowLayer | ContrastStep | Polish
-Plan = tuple[Step, ...]
+Step = Projection | NewFlow | FlowLayer | ContrastStep | LinearStep
+Steps = tuple[Step, ...]
 
 
-def depth(plan: Plan) -> int:
+def depth(plan: Steps) -> int:
     """The number of matrices with something nonlinear between them. A linear plan has one."""
     bends = sum(isinstance(step, FlowLayer) for step in plan)
     bends += sum(step.bends_sensors for step in plan if isinstance(step, NewFlow))
     return 1 + bends + sum(step.n_layers - 1 for step in plan if isinstance(step, ContrastStep))
 
 
-def describe(plan: Plan) -> str:
+def describe(plan: Steps) -> str:
     names = []
     for k, step in enumerate(plan):
         if isinstance(step, NewFlow):

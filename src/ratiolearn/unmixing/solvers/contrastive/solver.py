@@ -22,14 +22,14 @@ Observer = Callable[[int, Model, int], None]
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingTask:
     pairs: Pairs
     specification: Specification
     random_state: Any
 
 
 @dataclass(frozen=True)
-class Solution:
+class TrainedRestarts:
     """The restart with the lowest loss, and the models of the others that did not diverge."""
 
     best: Run
@@ -38,8 +38,8 @@ class Solution:
 
 
 def solve(
-    problems: Sequence[Problem], observer: Observer | None = None, stint: Stint | None = None
-) -> list[Solution | None]:
+    problems: Sequence[TrainingTask], observer: Observer | None = None, stint: Stint | None = None
+) -> list[TrainedRestarts | None]:
     """Train the restarts of all problems as one batched model, which is what suits a GPU.
 
     Each problem meets the batches that it would meet alone. They may differ only in their seeds
@@ -73,7 +73,7 @@ def solve(
     return [_solution(runs, engine) for runs in restarts]
 
 
-def _restarts(problem: Problem) -> list[Run]:
+def _restarts(problem: TrainingTask) -> list[Run]:
     """Restart k is the same whatever the number of restarts."""
     wanted, encoder = problem.specification, problem.specification.architecture.encoder
     training, held_out = problem.pairs.split(wanted.recipe.held_out, wanted.longest_held_out_block)
@@ -88,8 +88,8 @@ def _restarts(problem: Problem) -> list[Run]:
     return runs
 
 
-def _solution(runs: Sequence[Run], engine: EngineName) -> Solution | None:
+def _solution(runs: Sequence[Run], engine: EngineName) -> TrainedRestarts | None:
     survivors = sorted((run for run in runs if not run.diverged), key=lambda run: run.loss)
     if not survivors:
         return None
-    return Solution(survivors[0], [run.model for run in survivors[1:]], engine)
+    return TrainedRestarts(survivors[0], [run.model for run in survivors[1:]], engine)

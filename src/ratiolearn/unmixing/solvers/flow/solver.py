@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ratiolearn.ratios.training.recipe import Recipe
 from ratiolearn.support.errors import DivergenceError
 from ratiolearn.unmixing.maps.flow import Flow, FlowUnmixing
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
 from ratiolearn.unmixing.solvers.flow.fused import FusedSteps
 from ratiolearn.unmixing.solvers.flow.likelihood import (
@@ -52,7 +52,7 @@ def grown(flow: Flow, bends: Sequence[str], sound: Array) -> Flow:
 
 def train(
     flow: Flow,
-    timeline: Timeline,
+    timeline: MarkedSignals,
     n_steps: int,
     expects_outliers: bool,
     rng: np.random.Generator,

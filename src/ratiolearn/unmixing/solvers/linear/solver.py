@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratiolearn.unmixing.preparation.faults import Mask, Signals, covariance, spike_trains
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Descent, Likelihood, Stopping, descend
 from ratiolearn.unmixing.solvers.linear.spikes import has_spikes_as_sources, without_leaks
@@ -22,7 +22,7 @@ EVENT_KURTOSIS, EVENT_SKEWNESS = 4.0, 0.7
 
 
 @dataclass(frozen=True)
-class Solution:
+class LinearFit:
     """``matrix`` unmixes the timeline's signals, to unit variance on the samples that it heeded.
 
     ``is_fault`` marks the others. A row of ``filters`` has the weights of a component's sample and
@@ -36,7 +36,7 @@ class Solution:
     converged: bool
 
 
-def solve(timeline: Timeline, stopping: Stopping, rng: np.random.Generator) -> Solution:
+def solve(timeline: MarkedSignals, stopping: Stopping, rng: np.random.Generator) -> LinearFit:
     """Fit the sound samples, and then look again at what such a fit is apt to get wrong."""
     sphering, signals = _sphered(timeline, rng)
     in_train = spike_trains(timeline.signals, signals, timeline.is_fault)
@@ -67,22 +67,22 @@ def solve(timeline: Timeline, stopping: Stopping, rng: np.random.Generator) -> S
     scales = np.sqrt(np.einsum("ij,ij->i", matrix @ moments, matrix))
     filters = np.array([[*t.taps * s, -t.offset] for t, s in zip(terms, scales, strict=True)])
     unmixing = matrix / scales[:, None] @ sphering
-    return Solution(unmixing, filters, timeline.is_fault, n_iter, converged)
+    return LinearFit(unmixing, filters, timeline.is_fault, n_iter, converged)
 
 
-def _filter_order(timeline: Timeline) -> int:
+def _filter_order(timeline: MarkedSignals) -> int:
     n_sound = int((~timeline.is_fault).sum())
     longest = min(ORDER, n_sound // SAMPLES_A_TAP)
     enough = FEWEST_WITH_PAST * n_sound
     return next(k for k in range(longest, -1, -1) if timeline.with_past(k)[k:].sum() >= enough)
 
 
-def _likelihood(timeline: Timeline, free: Mask | None = None) -> Likelihood:
+def _likelihood(timeline: MarkedSignals, free: Mask | None = None) -> Likelihood:
     order = _filter_order(timeline)
     return Likelihood(timeline.signals, timeline.with_past(order), order, free)
 
 
-def _sphered(timeline: Timeline, rng: np.random.Generator) -> tuple[Array, Signals]:
+def _sphered(timeline: MarkedSignals, rng: np.random.Generator) -> tuple[Array, Signals]:
     """The matrix that whitens the sound samples, and all samples through it.
 
     A direction that only faults visit is given faint noise, so that its likelihood stays finite.
@@ -96,7 +96,7 @@ def _sphered(timeline: Timeline, rng: np.random.Generator) -> tuple[Array, Signa
     return sphering, signals
 
 
-def _gather_events(timeline: Timeline, matrix: Array, stopping: Stopping) -> list[Descent]:
+def _gather_events(timeline: MarkedSignals, matrix: Array, stopping: Stopping) -> list[Descent]:
     """Put each kind of rare large event into one component.
 
     A blink is smooth, so the filters all but hide it, and the other components can keep parts of

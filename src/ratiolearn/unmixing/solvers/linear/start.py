@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import differential_entropy, ortho_group
 
 from ratiolearn.unmixing.preparation.faults import Signals, covariance
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows
 
 MOST_ROUNDS = 40
@@ -16,7 +16,7 @@ MOST_UNDECIDED = 24
 WORTH_A_DESCENT = 0.05
 
 
-def first_rotation(timeline: Timeline, rng: np.random.Generator) -> Array:
+def first_rotation(timeline: MarkedSignals, rng: np.random.Generator) -> Array:
     """The axes of the lag-1 covariance or, if all sources look alike at that lag, FastICA's."""
     signals, has_past = timeline.signals, timeline.with_past(1)[1:]
     d, n = len(signals), max(int(has_past.sum()), 1)
@@ -31,7 +31,7 @@ def first_rotation(timeline: Timeline, rng: np.random.Generator) -> Array:
     return fixed_point(innovations, axes.T)
 
 
-def lighter_start(timeline: Timeline, matrix: Array, rng: np.random.Generator) -> Array | None:
+def lighter_start(timeline: MarkedSignals, matrix: Array, rng: np.random.Generator) -> Array | None:
     """Another start, if the nearly Gaussian components can be made much less so.
 
     A few outliers, or a saddle, can hide from the descent that they are mixtures of sources with

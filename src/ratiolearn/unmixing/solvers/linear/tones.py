@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from scipy.signal.windows import hann
 from scipy.stats import kurtosis
 
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Likelihood, Stopping, descend
 
@@ -17,7 +17,7 @@ TONAL_SHARE, FREQUENCIES_A_TONE = 0.85, 4
 FAINTEST_TAIL = 1e-3
 
 
-def with_tones_apart(timeline: Timeline, matrix: Array, stopping: Stopping) -> Array | None:
+def with_tones_apart(timeline: MarkedSignals, matrix: Array, stopping: Stopping) -> Array | None:
     """The matrix with its tones unmixed anew, or None if that makes them no purer.
 
     A tone is a rare large event among the frequencies, so a model without memory separates the

@@ -12,13 +12,13 @@ from joblib import cpu_count
 
 from ratiolearn.unmixing.assessment.agreement import across_halves
 from ratiolearn.unmixing.assessment.dynamics import ORDER
-from ratiolearn.unmixing.assessment.merit import Merit, judge
+from ratiolearn.unmixing.assessment.judge import Evidence, judge
 from ratiolearn.unmixing.maps.chain import Stages, through
 from ratiolearn.unmixing.maps.linear import LinearUnmixing, leading_components
-from ratiolearn.unmixing.preparation.excerpt import excerpt_of
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
-from ratiolearn.unmixing.solvers.steps import ContrastStep, Plan, describe
+from ratiolearn.unmixing.solvers.steps import ContrastStep, Steps, describe
 
 FEWEST_SAMPLES = 60
 
@@ -31,26 +31,26 @@ class OutOfTime(Exception):
 class Candidate:
     """``seconds`` is the time that its own steps took, without those of its ``start``."""
 
-    plan: Plan
+    plan: Steps
     stages: Stages
-    merit: Merit
+    evidence: Evidence
     seconds: float
     start: "Candidate | None" = None
 
     @property
     def n_components(self) -> int:
-        return len(self.merit.dynamics.memory)
+        return len(self.evidence.dynamics.memory)
 
     def __str__(self) -> str:
         return describe(self.plan)
 
 
 @dataclass
-class Bench:
+class Fitter:
     """``channels`` are standardised. ``announce`` is told what is being done, and ``deadline`` is a
     reading of `time.monotonic`. ``tried`` lists every candidate."""
 
-    channels: Timeline
+    channels: MarkedSignals
     rng: np.random.Generator
     device: str
     announce: Callable[[str], None] = lambda text: None
@@ -58,7 +58,7 @@ class Bench:
     tried: list[Candidate] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.excerpt = excerpt_of(self.channels)
+        self.excerpt = judged_blocks(self.channels)
         is_unfitted = self.channels.is_fault.copy()
         is_unfitted[self.excerpt.rows[self.excerpt.is_held_out]] = True
         self.training = self.channels.with_faults(is_unfitted)
@@ -87,12 +87,12 @@ class Bench:
         matrix = matrix @ projection.mixing
         return projection, LinearUnmixing.square(np.zeros(len(matrix)), matrix)
 
-    def enter(self, plan: Plan, stages: Stages, seconds: float) -> Candidate:
+    def enter(self, plan: Steps, stages: Stages, seconds: float) -> Candidate:
         """A candidate that was fitted elsewhere."""
         self.tried.append(Candidate(plan, stages, judge(stages, self.excerpt), seconds))
         return self.tried[-1]
 
-    def extend(self, jobs: Sequence[tuple[Candidate | None, Plan]]) -> list[Candidate]:
+    def extend(self, jobs: Sequence[tuple[Candidate | None, Steps]]) -> list[Candidate]:
         """Carry each candidate on by some steps, or start anew. One that diverges is left out."""
 
         def candidate(k: int, stages: Stages, seconds: float) -> Candidate:
@@ -123,7 +123,7 @@ class Bench:
 
     def fit(
         self,
-        jobs: Sequence[tuple[Plan, Stages, Timeline]],
+        jobs: Sequence[tuple[Steps, Stages, MarkedSignals]],
         finish: Callable[[int, Stages, float], Any] = lambda k, stages, seconds: stages,
     ) -> list[Any]:
         """What ``finish`` makes of each fit, or None. Results do not depend on the cores."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratiolearn.unmixing.preparation.faults import Mask
-from ratiolearn.unmixing.preparation.timeline import Timeline
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 
 MOST_SAMPLES = 24_000
 # Neighbouring samples are near copies, so they are held out in blocks, one block in five.
@@ -14,15 +14,15 @@ N_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK, HELD_OUT_EVERY = 60, 25, 400, 5
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class JudgedBlocks:
     """``rows`` are its places in the whole timeline."""
 
-    timeline: Timeline
+    timeline: MarkedSignals
     rows: NDArray[np.intp]
     is_held_out: Mask
 
 
-def excerpt_of(timeline: Timeline) -> Excerpt:
+def judged_blocks(timeline: MarkedSignals) -> JudgedBlocks:
     """Evenly spaced blocks, or all of a short timeline. Faults do not count towards its length."""
     n_samples = len(timeline.follows)
     length = int(np.clip(n_samples // N_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK))
@@ -31,5 +31,5 @@ def excerpt_of(timeline: Timeline) -> Excerpt:
     counts = np.floor((blocks + 1) * share).astype(int)
     rows = np.flatnonzero(counts > np.floor(blocks * share))
     follows = timeline.follows[rows] & (np.diff(rows, prepend=-2) == 1)
-    part = Timeline(timeline.signals[:, rows], follows, timeline.is_fault[rows])
-    return Excerpt(part, rows, counts[rows] % HELD_OUT_EVERY == 3)
+    part = MarkedSignals(timeline.signals[:, rows], follows, timeline.is_fault[rows])
+    return JudgedBlocks(part, rows, counts[rows] % HELD_OUT_EVERY == 3)

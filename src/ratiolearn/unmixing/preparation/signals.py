@@ -30,7 +30,7 @@ SHORTEST_CENTRED = 50
 
 
 @dataclass(frozen=True)
-class Timeline:
+class MarkedSignals:
     """(n_signals, n_samples) signals. ``follows`` marks a sample that continues the one before."""
 
     signals: Signals
@@ -38,7 +38,7 @@ class Timeline:
     is_fault: Mask
 
     def part(self, rows: slice) -> "Timeline":
-        return Timeline(self.signals[:, rows], self.follows[rows], self.is_fault[rows])
+        return MarkedSignals(self.signals[:, rows], self.follows[rows], self.is_fault[rows])
 
     def halves(self) -> tuple["Timeline", "Timeline"]:
         """The earlier part and the later one, with equally many sound samples."""
@@ -69,7 +69,7 @@ class Prepared:
     samples that the timeline holds.
     """
 
-    timeline: Timeline
+    timeline: MarkedSignals
     whitening: Whitening
     colouring: Array
     rank: int
@@ -101,7 +101,9 @@ def prepare(samples: Samples, n_components: int | None) -> Prepared:
         )
         signals, colouring = forward.astype(np.float32) @ signals, colouring @ back
         whitening = replace(whitening, matrix=forward @ start.matrix)
-    return Prepared(Timeline(signals, follows, is_fault), whitening, colouring, rank, units, rows)
+    return Prepared(
+        MarkedSignals(signals, follows, is_fault), whitening, colouring, rank, units, rows
+    )
 
 
 def _scattered_pieces(n_samples: int, n_channels: int) -> NDArray[np.intp]:
