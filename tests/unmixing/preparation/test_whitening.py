@@ -52,6 +52,15 @@ def test_constant_copied_and_summed_channels_add_no_rank(dtype):
     assert distance_from_white(white) < 0.06
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_faint_directions_count_if_those_beyond_them_are_empty(dtype):
+    """As after a Maxwell filter, which leaves a wide range of variances and then nothing."""
+    rng = np.random.default_rng(0)
+    sources = rng.normal(size=(2000, 30)) * np.geomspace(1, 3e-6, 30)
+    values = sources @ np.linalg.qr(rng.normal(size=(60, 30)))[0].T
+    assert len(gamma_whitening(values.astype(dtype)).matrix) == 30
+
+
 def test_a_channel_that_is_mostly_silent_does_not_collapse_the_fit():
     values = np.random.default_rng(0).normal(size=(5000, 2))
     values[500:, 0] = 0

@@ -97,6 +97,11 @@ def winsorised_whitening(sample: Array) -> tuple[Whitening, Array]:
         errors = np.maximum(errors, [_float32_error(column) for column in sample.T])
         summed = np.square(3 * len(errors) * errors / scales) @ np.square(axes[:, least])
         kept[least] = variances[least] > summed
+    # Amid like variances the floor cuts signal if a cliff follows, as after a Maxwell filter.
+    falls = variances[1:] / variances[:-1].clip(np.finfo(float).eps * variances[-1])
+    cliffs = np.flatnonzero(falls[: kept.argmax()] > 1 / LONE_VARIANCE)
+    if len(cliffs) and falls[kept.argmax() - 1] < 10:
+        kept[cliffs[-1] + 1 :] = True
     axes = axes[:, kept][:, ::-1]
     axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     matrix = axes.T / np.sqrt(variances[kept][::-1, None]) / scales
