@@ -6,8 +6,10 @@ dependencies:
   - python>=3.11
   - pip
   - make
+  - bokeh>=3.6
+  - defusedxml
   - distributed
-  - edfio
+  - edfio>=0.4.10
   - filelock>=3.13
   - jinja2>=3.1
   - joblib>=1.4
@@ -18,7 +20,9 @@ dependencies:
   - numpy>=1.26
   - openpyxl>=3.1
   - pandas>=2.2
+  - pillow>=10.1
   - pooch>=1.8
+  - pyarrow>=14.0.1
   - pymatreader
   - pysoundfile>=0.12
   - pytorch>=2.11
@@ -35,6 +39,7 @@ dependencies:
   - beautifulsoup4
   - pip:
       - markdownify>=1.2
+      - mffpy>=0.11
       - sphinx-mathjax-offline==0.0.2
       - sphinx-proof==0.4.1
       - --editable .

@@ -59,6 +59,7 @@ def test_mne_removes_what_we_would_also_after_saving(raw, tmp_path, n_components
     expected = raw.get_data(NAMES) - np.outer(ica.mixing_[:, 0], components[:, 0])
     for theirs in ica.to_mne(raw.info), mne.preprocessing.read_ica(tmp_path / "ours-ica.fif"):
         np.testing.assert_allclose(theirs.get_sources(raw).get_data().T, components, atol=1e-6)
+        assert (theirs.n_samples_, theirs.n_iter_) == (raw.n_times, ica.n_iter_)
         cleaned = theirs.apply(raw.copy(), exclude=[0], verbose="error")
         np.testing.assert_allclose(cleaned.get_data(NAMES), expected, atol=1e-11)
 

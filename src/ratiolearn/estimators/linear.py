@@ -77,6 +77,8 @@ class LinearICA(PredictiveEstimator):
         The mean of the channels, gross spikes aside.
     n_components_ : int
         The number of components.
+    n_samples_ : int
+        The number of samples outside the gaps.
     n_iter_ : int
         The iterations of all stages together.
     findings_ : list of Finding
@@ -146,7 +148,9 @@ class LinearICA(PredictiveEstimator):
         names, it must hold just the fitted channels, in their order.
         """
         check_is_fitted(self)
-        return as_mne_ica(self.unmixing_, info, getattr(self, "feature_names_in_", None))
+        ica = as_mne_ica(self.unmixing_, info, getattr(self, "feature_names_in_", None))
+        ica.n_iter_, ica.n_samples_ = self.n_iter_, getattr(self, "n_samples_", None)
+        return ica
 
     @property
     def components_(self) -> Array:
@@ -212,6 +216,7 @@ class LinearICA(PredictiveEstimator):
         self.unmixing_, change, centre = standardised(rough, samples.values)
         self.filters_ = prediction.changed_filters(solution.filters, change, centre)
         self.n_components_, self.n_iter_ = len(change), solution.n_iter
+        self.n_samples_ = len(samples.values)
         return change @ solution.matrix
 
 
