@@ -74,7 +74,7 @@ def _holds_labels(recordings: Sequence[Recording], name: str) -> bool:
         return True
     values = np.unique(column.to_numpy(float))
     are_codes = len(values) <= MOST_NUMBERED_LABELS and np.array_equal(values, values.round())
-    has_words = any(name in each.texts for each in having)
+    has_words = any(len(each.texts(name)) for each in having)
     return are_codes and (has_words or selection.role_in(having[0], name) == "label")
 
 

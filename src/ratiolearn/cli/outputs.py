@@ -1,9 +1,13 @@
 """Guarding what is already on the disk."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+# Beyond 2 GB, a FIF goes on in files named x-1.fif and so on. No smaller input grows so large.
+MAY_BE_SPLIT = 10**8
 
 
 @contextmanager
@@ -40,10 +44,30 @@ def _check(paths: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
     for path in paths:
         if path.is_dir():
             raise ValueError(f"{path} is a folder, and the output must be a file.")
-        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise ValueError(f"{path} is an input too. Choose another --out.")
+        for each in filter(Path.exists, inputs):
+            if path.exists() and path.samefile(each):
+                raise ValueError(f"{path} is an input too. Choose another --out.")
+            is_like_part = re.sub(r"-\d+(?=\.fif)", "", str(each.resolve())) == str(path.resolve())
+            if is_like_part and each.stat().st_size > MAY_BE_SPLIT:
+                raise ValueError(
+                    f"A later part of {path} may replace {each}. Choose another --out."
+                )
+            if _belongs_to(path, each):
+                raise ValueError(f"{path} belongs to the input {each}. Choose another --out.")
         if path.exists() and not force:
             raise ValueError(f"{path} already exists. Choose another --out, or pass --force.")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise ValueError(f"{path} cannot be written: {folder} is not a folder open to you.")
+
+
+def _belongs_to(path: Path, given: Path) -> bool:
+    """Even a new file changes a folder that is read as a whole."""
+    if given.is_dir():
+        return path.resolve().is_relative_to(given.resolve())
+    if not path.exists() or ".safetensors" in (path.suffix, given.suffix):
+        return False
+    from ratiolearn.recordings.files.reading import files_of
+
+    ours, theirs = (list(filter(Path.exists, files_of(each))) for each in (path, given))
+    return any(one.samefile(other) for one in ours for other in theirs)

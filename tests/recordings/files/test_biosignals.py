@@ -80,10 +80,29 @@ def test_a_pause_is_a_break_and_later_annotations_keep_their_samples(tmp_path, n
     np.testing.assert_allclose(times[[399, 400, -1]], [3.99, 64, 69.99])
 
 
-def test_annotations_may_be_latin_1(tmp_path):
+def test_annotations_that_are_not_utf_8_need_their_encoding(tmp_path):
     content = save_edf(path := tmp_path / "a.edf", annotations=[(1, None, "ferm_")]).read_bytes()
     path.write_bytes(content.replace(b"ferm_", "fermé".encode("latin-1")))
-    assert list(read_recording(path).source.annotations.description) == ["fermé"]
+    with pytest.raises(ValueError, match="--encoding latin-1"):
+        read_recording(path)
+    notes = read_recording(path, ReadOptions(encoding="latin-1")).source.annotations
+    assert list(notes.description) == ["fermé"]
+
+
+@pytest.mark.parametrize("name", ["a.edf", "a.bdf"])
+@pytest.mark.parametrize("notes", [None, [(1, None, "go")]])
+def test_a_file_whose_line_ends_were_converted_is_refused(tmp_path, name, notes):
+    content = save_edf(path := tmp_path / name, annotations=notes).read_bytes()
+    path.write_bytes(content.replace(b"\n", b"\r\n"))
+    with pytest.raises(ValueError, match="size disagrees with its header"):
+        read_recording(path)
+
+
+@pytest.mark.filterwarnings("ignore:Number of records")
+def test_a_recording_that_was_never_closed_is_read_to_its_last_whole_record(tmp_path):
+    content = save_edf(path := tmp_path / "a.edf").read_bytes()
+    path.write_bytes(content[:236] + b"-1      " + content[244:-7])
+    np.testing.assert_allclose(read_recording(path).table, VALUES[:900], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["a_raw.fif", "a.edf", "a.set"])
@@ -159,6 +178,25 @@ def test_brainvision_is_read_through_its_header(tmp_path):
         read_recording(tmp_path / "a.vhdr")
 
 
+def test_a_nicolet_file_is_read(tmp_path):
+    (counts := (VALUES * 1000).astype("<i2")).tofile(tmp_path / "a.data")
+    (tmp_path / "a.head").write_text(
+        "elec_names=[Fz,Cz,Pz]\nconversion_factor=1\nnum_channels=3\nnum_samples=1000\n"
+        "sample_freq=100\nstart_ts=2024-03-05 10:00:00.000\n"
+    )
+    np.testing.assert_allclose(read_recording(tmp_path / "a.data").table * 1e6, counts)
+
+
+def test_advice_fits_the_format(tmp_path):
+    raw(values=VALUES[:2]).save(path := tmp_path / "a_raw.fif", verbose="error")
+    with pytest.raises(ValueError, match=r"more samples than channels\.$"):
+        selection.select_channels([read_recording(path)])
+    VALUES.tofile(tmp_path / "a.dat")
+    (tmp_path / "a.dap").write_text("DataFormat = 6")
+    with pytest.raises(ValueError, match=r"Name .*a\.dap instead"):
+        read_recording(tmp_path / "a.dat")
+
+
 def test_a_format_may_be_a_folder(tmp_path):
     values = np.random.default_rng(0).normal(size=(33, 500)).astype(np.float32)
     writer, signals = mffpy.Writer(str(path := tmp_path / "a.mff")), mffpy.bin_writer.BinWriter(250)
@@ -172,7 +210,12 @@ def test_a_format_may_be_a_folder(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("a.docx", r"\.docx files cannot be read"), ("a.edf.gz", "Unpack"), ("a.edf", "header")],
+    [
+        ("a.docx", r"\.docx files cannot be read"),
+        ("a.edf.gz", "Unpack"),
+        ("a.edf", "Bad EDF"),
+        ("a.cnt", "read_raw_cnt says: ."),
+    ],
 )
 def test_a_refusal_names_the_cause(tmp_path, name, cause):
     (path := tmp_path / name).write_text("Not what its name says.\n" * 50)

@@ -74,12 +74,15 @@ def test_two_matrices_need_a_choice(tmp_path):
 
 @pytest.mark.parametrize(
     ("shape", "cause"),
-    [((10**8, 64), "limit"), ((64, 10**5), "transposed"), ((9, 9, 9), r"shape \(9, 9, 9\)")],
+    [((10**3, 64), "limit"), ((64, 2000), "transposed"), ((9, 9, 9), r"shape \(9, 9, 9\)")],
 )
-def test_a_wrong_shape_is_refused_from_the_header_alone(tmp_path, shape, cause):
+def test_a_wrong_shape_is_refused_from_the_header_alone(tmp_path, monkeypatch, shape, cause):
+    monkeypatch.setattr("ratiolearn.support.limits.MOST_VALUES", 10**4)
+    monkeypatch.delattr(np, "load")
     with (path := tmp_path / "a.npy").open("wb") as file:
         header = {"shape": shape, "descr": "<f8", "fortran_order": False}
         np.lib.format.write_array_header_1_0(file, header)
+        file.truncate(file.tell() + 8 * np.prod(shape))
     with pytest.raises(ValueError, match=cause):
         read_recording(path)
 
@@ -219,3 +222,14 @@ def test_single_precision_values_stay_as_they_were(tmp_path, transpose):
     np.save(path := tmp_path / "a.npy", values.T if transpose else values)
     recording = read_recording(path, ReadOptions(transpose=transpose))
     np.testing.assert_array_equal(numbers(recording, list(recording.table), gaps=False), values)
+
+
+def test_mono_sounds_are_the_channels_of_one_recording(tmp_path):
+    paths = [tmp_path / f"{k}.wav" for k in range(3)]
+    for path, values in zip(paths, VALUES.T, strict=True):
+        soundfile.write(path, values, 8000, "DOUBLE")
+    (recording,) = read_recordings(paths, ReadOptions())
+    np.testing.assert_array_equal(recording.table[select_channels([recording]).channels], VALUES)
+    soundfile.write(paths[2], VALUES[1:, 2], 8000)
+    with pytest.raises(ValueError, match=r"2\.wav has 499 at 8000 Hz"):
+        read_recordings(paths, ReadOptions())

@@ -91,8 +91,6 @@ EXPORTS = {
     "names with colons": (["E:1,E:2,E:3,E:4", *BARE], ["E:1", "E:2", "E:3", "E:4"], None),
     "counts": (["x.acq", "4 msec/sample", HEADER, f"{N},{N},{N},{N},", *BARE], NAMES, 250),
     "counts and no time": ([f"sec,{HEADER}", f",{N},{N},{N},{N}", *TIMED], NAMES, 250),
-    "counts of a longer export": ([HEADER, "9000,9000,9000,9000", *BARE], NAMES, None),
-    "rates and gains": ([HEADER, "V,V,V,V", "250,250,250,250", "1,2,8,8", *BARE], NAMES, None),
     "a comment after a row": (KEYED + with_column(TIMED, [""] * 119 + ["#* cue 1"]), NAMES, 250),
     "a marker with no name": ([f"time,{HEADER}", *with_column(TIMED, [0] * N)], NAMES, 250),
     "a counter, and a marker with no name": (
@@ -179,11 +177,17 @@ def test_more_names_than_values_bring_a_warning(read):
     assert not read([f"{HEADER},note", *with_column(BARE, [""] * N)]).said
 
 
-def test_a_skipped_row_is_named_and_can_be_kept(read):
-    lines = [HEADER, "1,1,1,1", *BARE]
-    advice = re.search(r"line 2\. If it is a sample, pass (--first-line 2)", read(lines).said)[1]
-    assert len(read(lines, advice).table) == N + 1
-    assert len(read([HEADER, "0,0,0,0", *BARE]).table) == N + 1
+@pytest.mark.parametrize("first", [0, 1, 1000, 9000])
+def test_a_first_sample_of_whole_numbers_is_kept(read, first):
+    result = read([HEADER, ",".join([str(first)] * 4), *BARE])
+    np.testing.assert_array_equal(result.table, [[first] * 4, *VALUES])
+    assert ("--first-line 3 if it describes" in result.said) == bool(first)
+
+
+def test_a_counter_beside_channels_that_start_at_zero_raises_no_doubt(read):
+    rows = [f"{k},7,{row}" for k, row in enumerate(["0,0,0,0", *BARE], 1)]
+    result = read(["% A title", f"Sample,gain,{HEADER}", *rows])
+    assert (len(result.table), result.said) == (N + 1, "")
 
 
 def test_counts_are_found_above_whole_numbers(read):
@@ -244,7 +248,12 @@ def test_an_odd_row_anywhere_is_named_and_the_advice_makes_it_a_gap(
         ([HEADER, *TIMED], "--header 0", "--header 0"),
         ([f"Titles=,{HEADER}", *with_column(BARE, [0] * N)], "--names", f"--names {HEADER},m"),
         ([HEADER, *BARE[:9], f"{BARE[9]},3", *BARE[10:]], "--names", f"--names {HEADER},m"),
-        ([f"t,{HEADER}", f"#REF!,{BARE[0]}", *TIMED], "Line 2 has '#REF!'", "--header 1"),
+        ([f"t,{HEADER}", f"#REF!,{BARE[0]}", *TIMED], "line 2 has '#REF!'", "--skip-odd-rows"),
+        (
+            [HEADER, "V,V,V,V", "250,250,250,250", "1,2,8,8", *BARE],
+            "line 3 has 250 .*--first-line 3 .*--first-line 5",
+            "--first-line 5",
+        ),
         (["0.5,0.5,0.5,0.5", HEADER, *BARE], "--header 2", "--header 2"),
         (
             [f"{HEADER},x", *with_column(BARE, np.where(VALUES[:, 0] > 5, VALUES[:, 1], np.nan))],
@@ -312,6 +321,14 @@ def test_compressed_text_is_read(read, tmp_path, module, name):
     (tmp_path / name).write_bytes(content[:-30])
     with pytest.raises(ValueError, match="damaged"):
         read(None, name=name)
+
+
+def test_compressed_text_is_refused_for_its_size_before_it_is_parsed(read, tmp_path, monkeypatch):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress("\n".join(BARE * 500).encode(), 6))
+    monkeypatch.setattr("ratiolearn.support.limits.MOST_VALUES", 200_000)
+    monkeypatch.delattr("ratiolearn.recordings.files.tables.read_grid")
+    with pytest.raises(ValueError, match="limit is 200,000 values"):
+        read(None, name="a.csv.gz")
 
 
 def test_a_json_file_describes_the_tsv_of_its_name(read, tmp_path):

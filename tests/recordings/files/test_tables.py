@@ -123,6 +123,8 @@ def test_a_refusal_names_the_option_that_settles_it(read, content, message, reme
         (BODY.replace(".", ","), "both columns and decimals"),
         (HEADER + "(1.5),(2.5),3\n" + BODY, r"line 2 has '\(1.5\)'"),
         (CLEAN + "1,2\0005,3\n", "line 42 is damaged"),
+        (CLEAN + '1,2,"3\n' + BODY, "line 42 never ends"),
+        (CLEAN + "1,2_0,3\n", "line 42 has '2_0'"),
         (HEADER, "no rows of numbers"),
         ("", "is empty"),
         (",".join(["0.5"] * 2000) + "\n", "limit is 1,024 channels"),
@@ -204,3 +206,11 @@ def test_columns_go_by_name_position_or_range(tmp_path):
     assert find_columns(recording, ["a,2-3"]) == ["a", "b, c", "a (2)"]
     with pytest.raises(ValueError, match=r"no column 'b c'\. Did you mean 'b, c'"):
         find_columns(recording, ["b c"])
+
+
+def test_a_range_that_could_be_names_or_positions_is_refused(tmp_path):
+    (path := tmp_path / "data.csv").write_text("11,1,2,3\n" + "1.5,2,3,4\n" * 5, "utf-8")
+    recording = read_recording(path, ReadOptions(header=1))
+    with pytest.raises(ValueError, match="1,2,3 or 11,1,2"):
+        find_columns(recording, ["1-3"])
+    assert find_columns(recording, ["1,2,3"]) == find_columns(recording, ["2-4"]) == ["1", "2", "3"]

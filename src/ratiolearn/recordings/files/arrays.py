@@ -1,12 +1,13 @@
-"""Files that hold typed arrays: NumPy, MATLAB, Parquet, Feather and WAV."""
+"""Files that hold typed arrays: NumPy, MATLAB and WAV."""
 
 import math
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,26 +18,24 @@ from ratiolearn.recordings.files.units import RATE_WORDS
 from ratiolearn.support.limits import check_size
 from ratiolearn.unmixing.preparation.columns import is_named_time
 
-Shape = tuple[int, ...]
-Headers = dict[str, tuple[Shape, np.dtype]]
 NAMES_WORD = re.compile(r"label|name|chan|column|electrode", re.IGNORECASE)
 
 
 def read_npy(path: Path, options: ReadOptions) -> Recording:
-    with path.open("rb") as file:
-        _check_shape(_header(file)[0], options.transpose)
+    # Mapped to memory, an array shows its shape before it is loaded.
+    _check_shape(np.lib.format.open_memmap(path, "r"), options.transpose)
     return _recording(path, np.load(path), options.transpose)
 
 
 def read_npz(path: Path, options: ReadOptions) -> Recording:
+    variables = {}
     with zipfile.ZipFile(path) as archive:
-        headers = {}
-        for member in archive.namelist():
-            with archive.open(member) as file:
-                headers[member.removesuffix(".npy")] = _header(file)
-    with np.load(path) as arrays:
-        matrix = _choose(headers, options.variable)
-        return _from_variables(path, matrix, headers, arrays.__getitem__, options)
+        for member in archive.infolist():
+            check_size(member.file_size // 8, 1, "It")
+            # A pickled object is never loaded, and does not keep the arrays from being read.
+            with archive.open(member) as file, suppress(ValueError):
+                variables[member.filename.removesuffix(".npy")] = np.lib.format.read_array(file)
+    return _from_variables(path, variables, options)
 
 
 def read_mat(path: Path, options: ReadOptions) -> Recording:
@@ -44,31 +43,7 @@ def read_mat(path: Path, options: ReadOptions) -> Recording:
 
     for _, shape, _ in pymatreader.whosmat(path):
         check_size(math.prod(shape), 1, "It")
-    parts = dict(_flattened(pymatreader.read_mat(path)))
-    arrays = {name: _joined(each) for name, each in parts.items()}
-    headers = {name: (array.shape, array.dtype) for name, array in arrays.items()}
-    matrix = _choose(headers, options.variable)
-    recording = _from_variables(path, matrix, headers, arrays.__getitem__, options)
-    recording.break_before(1 + np.cumsum([max(trial.shape) for trial in parts[matrix][:-1]]))
-    return recording
-
-
-def read_arrow(path: Path, options: ReadOptions) -> Recording:
-    """Parquet, as one file or a folder of them, or Feather."""
-    from pyarrow import dataset
-
-    stored = dataset.dataset(path, format="feather" if path.suffix.lower() == ".feather" else None)
-    options.check_size(stored.count_rows(), len(stored.schema))
-    table = stored.to_table().to_pandas()
-    table = table.reset_index(drop=isinstance(table.index, pd.RangeIndex), allow_duplicates=True)
-    table.columns = column_names(table.columns)
-    for name, column in table.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            table[name] = column.astype(object).infer_objects()
-        elif column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype):
-            table[name] = column.astype(float)  # the types that hold pd.NA
-    table.index += 1
-    return Recording(path, table)
+    return _from_variables(path, pymatreader.read_mat(path), options)
 
 
 def read_wav(path: Path, options: ReadOptions) -> Recording:
@@ -105,62 +80,46 @@ def _are_trials(cell: list[Any]) -> bool:
     return len({(min(each.shape), np.argmin(each.shape)) for each in cell}) == 1
 
 
-def _joined(trials: list[NDArray]) -> NDArray:
-    return np.concatenate(trials, int(np.argmax(trials[0].shape))) if trials[1:] else trials[0]
-
-
-def _from_variables(
-    path: Path, matrix: str, headers: Headers, load: Callable[[str], NDArray], options: ReadOptions
-) -> Recording:
+def _from_variables(path: Path, variables: dict[str, Any], options: ReadOptions) -> Recording:
     """The matrix, with the names, the rate and the times that are saved beside it."""
-    numeric = _numeric(headers)
-    shape = numeric[matrix]
+    parts = dict(_flattened(variables))
+    arrays = {name: trials[0] for name, trials in parts.items()}
+    name = _choose(arrays, options.variable)
+    matrix, trials = arrays.pop(name), parts[name]
+    matrix = np.concatenate(trials, int(np.argmax(matrix.shape))) if trials[1:] else matrix
     # Those in the matrix's own struct come first. Those in another describe something else.
-    folder = matrix[: matrix.rfind(".") + 1]
-    beside = [key for key in headers if key.startswith(folder) and (folder or "." not in key)]
-    beside += [key for key in headers if folder and "." not in key]
-    lists = [
-        key
-        for key in beside
-        if headers[key][1].kind in "SU"
-        and NAMES_WORD.search(key.rpartition(".")[2])
-        and headers[key][0] in (shape[:1], shape[1:])
-    ]
-    names = load(lists[0]).astype(str) if lists else None
+    folder = name[: name.rfind(".") + 1]
+    keys = [key for key in arrays if folder and key.startswith(folder)]
+    beside = [(k.rpartition(".")[2], arrays[k]) for k in keys + [k for k in arrays if "." not in k]]
     # Names for the long side are those of the samples.
-    names = names if names is not None and len(shape) == 2 and len(names) == min(shape) else None
-    is_flipped = options.transpose or (names is not None and len(names) != shape[1])
-    _check_shape(shape, is_flipped)
-    recording = _recording(path, load(matrix), is_flipped)
+    lists = (
+        array.astype(str)
+        for word, array in beside
+        if array.dtype.kind in "SU"
+        and NAMES_WORD.search(word)
+        and array.shape == (min(matrix.shape),)
+    )
+    names = next(lists, None) if matrix.ndim == 2 else None
+    is_flipped = options.transpose or (names is not None and len(names) != matrix.shape[1])
+    _check_shape(matrix, is_flipped)
+    recording = _recording(path, matrix, is_flipped)
+    recording.break_before(1 + np.cumsum([max(trial.shape) for trial in trials[:-1]]))
     table = recording.table
     if names is not None and len(names) == table.shape[1]:
         table.columns, recording.has_names = column_names(names), True
-    for key in (key for key in beside if key in numeric and key != matrix):
-        word, size = key.rpartition(".")[2], math.prod(numeric[key])
-        if size == 1 and re.fullmatch(RATE_WORDS, word, re.IGNORECASE):
-            rate = float(load(key).real.item())
-            recording.sample_rate = recording.sample_rate or (rate if 0 < rate < math.inf else None)
-        elif size == len(table) and is_named_time(word) and word not in table:
-            times = load(key).ravel().astype(float)
-            if (np.diff(times) > 0).mean() > 0.9:
-                table[word] = times
+    for word, array in beside:
+        values = array.ravel().astype(float) if array.dtype.kind in "iuf" else np.empty(0)
+        is_rate = len(values) == 1 and re.fullmatch(RATE_WORDS, word, re.IGNORECASE)
+        is_time = len(values) == len(table) and is_named_time(word) and word not in table
+        if is_rate and 0 < values[0] < math.inf:
+            recording.sample_rate = recording.sample_rate or float(values[0])
+        elif is_time and np.mean(np.diff(values) > 0) > 0.9:
+            table[word] = values
     return recording
 
 
-def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
-    """The shape of an NPY file's array, with its fields as columns, and its type."""
-    npy = np.lib.format
-    is_old = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(file)
-    return (*shape, len(dtype.names)) if dtype.names else shape, dtype
-
-
-def _numeric(headers: Headers) -> dict[str, Shape]:
-    return {name: shape for name, (shape, dtype) in headers.items() if dtype.kind not in "OSU"}
-
-
-def _choose(headers: Headers, wanted: str | None) -> str:
-    shapes = _numeric(headers)
+def _choose(arrays: dict[str, NDArray], wanted: str | None) -> str:
+    shapes = {name: _shape(each) for name, each in arrays.items() if each.dtype.kind not in "OSU"}
     listing = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape) or "none"
     tables = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) > 1]
     name = wanted or (tables[0] if len(tables) == 1 else None)
@@ -170,8 +129,12 @@ def _choose(headers: Headers, wanted: str | None) -> str:
     return name
 
 
-def _check_shape(shape: Shape, is_flipped: bool) -> None:
-    if len(shape) not in (1, 2):
+def _shape(array: NDArray) -> tuple[int, ...]:
+    return (*array.shape, len(array.dtype.names)) if array.dtype.names else array.shape
+
+
+def _check_shape(array: NDArray, is_flipped: bool) -> None:
+    if len(shape := _shape(array)) not in (1, 2):
         raise ValueError(
             f"Its array has shape {shape}, and must be samples × channels. Save each trial as a "
             "file of its own."

@@ -10,18 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ratiolearn.recordings.files import edf
 from ratiolearn.recordings.files.electrodes import electrode_positions
+from ratiolearn.recordings.files.mne_writing import is_epochs
 from ratiolearn.recordings.files.recording import ReadOptions, Recording, column_names
 from ratiolearn.support.limits import check_size
+from ratiolearn.unmixing.preparation.joins import joins
 
-NEEDS_MNE = 'needs MNE: pip install "ratiolearn[mne]".'
 # MNE's types of channel that say when or where, and measure nothing.
 NOT_SIGNALS = {"stim", "chpi", "syst", "exci", "ias", "gof", "dipole"}
 # Those that measure something else. A file that has nothing more is unmixed all the same.
 ASIDES = {"misc", "ref_meg", "resp", "bio", "temperature", "gsr", "eyegaze", "pupil"}
-# How EEGLAB, MNE and BrainVision annotate a place where two pieces were joined.
-JOIN = re.compile(r"(EDGE |BAD )?boundary|New Segment/.*", re.IGNORECASE)
 
 
 class UnknownFormatError(ValueError):
@@ -29,43 +27,52 @@ class UnknownFormatError(ValueError):
 
 
 def read_biosignal(path: Path, options: ReadOptions) -> Recording:
+    source = open_with_mne(path)
+    return (_trials if is_epochs(source) else continuous)(path, source)
+
+
+def data_files(path: Path) -> list[Path]:
+    source = open_with_mne(path)
+    # Epochs have no public list of their files.
+    names = getattr(source, "filenames", None) or [part.fid.name for part in source._raw]
+    return [Path(name) for name in names]
+
+
+def open_with_mne(path: Path, **settings: Any) -> Any:
+    """FIF and EEGLAB files have the same endings whether or not they hold trials."""
     try:
         import mne
     except ImportError:
-        raise ValueError(f"Reading it {NEEDS_MNE}") from None
+        raise ValueError('Reading it needs MNE: pip install "ratiolearn[mne]".') from None
 
+    if is_fif := path.name.lower().endswith((".fif", ".fif.gz")):
+        settings["allow_maxshield"] = True  # MNE then warns that it should go through MaxFilter
+    elif path.suffix == ".data":
+        settings["ch_type"] = "eeg"  # a Nicolet file does not say
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(naming conventions|annotation|'boundary' events)")
-        if path.suffix.lower() in edf.ENDINGS:
-            raw, unread, times = edf.open_edf(path, options.wanted)
-            recording = _continuous(path, raw)
-            recording.unread = dict(zip(column_names(unread), unread.values(), strict=True))
-            if times is not None:
-                recording.times = pd.DataFrame({"time": times}, recording.table.index)
-            return recording
-        source = _open(mne, path)
-        return (_trials if isinstance(source, mne.BaseEpochs) else _continuous)(path, source)
+        try:
+            return mne.io.read_raw(path, **{"verbose": "warning"} | settings)
+        except Exception as error:
+            with suppress(Exception):
+                if is_fif:
+                    return mne.read_epochs(path, proj=False, preload=False, verbose="warning")
+                if path.suffix.lower() == ".set":
+                    return mne.read_epochs_eeglab(path, verbose="error")
+            if str(error).startswith("Unsupported file type"):
+                raise UnknownFormatError from error
+            # Where formats share an ending, MNE names their readers and hides why each failed.
+            causes = []
+            for reader in re.findall(r"mne\.io\.(read_raw_\w+)", str(error)):
+                try:
+                    getattr(mne.io, reader)(path, verbose="error")
+                except Exception as cause:
+                    words = re.sub(r"(?m)^\s.*", "", str(cause)).split()  # less any traceback
+                    causes.append(f"{reader} says: {' '.join(words)}")
+            raise ValueError(f"MNE could not read it: {'; '.join(causes) or error}") from error
 
 
-def _open(mne: Any, path: Path) -> Any:
-    """FIF and EEGLAB files have the same endings whether or not they hold trials."""
-    is_fif = path.name.lower().endswith((".fif", ".fif.gz"))
-    # MNE then warns that MaxShield data should go through MaxFilter.
-    settings = {"allow_maxshield": True} if is_fif else {}
-    try:
-        return mne.io.read_raw(path, verbose="warning", **settings)
-    except Exception as error:
-        with suppress(Exception):
-            if is_fif:
-                return mne.read_epochs(path, proj=False, preload=False, verbose="warning")
-            if path.suffix.lower() == ".set":
-                return mne.read_epochs_eeglab(path, verbose="error")
-        if str(error).startswith("Unsupported file type"):
-            raise UnknownFormatError from error
-        raise ValueError(f"MNE could not read it: {error}") from error
-
-
-def _continuous(path: Path, raw: Any) -> Recording:
+def continuous(path: Path, raw: Any) -> Recording:
     check_size(raw.n_times, len(raw.ch_names), "It")
     values = raw.get_data(verbose="warning")
     recording = _recording(path, raw, values.T)
@@ -73,11 +80,7 @@ def _continuous(path: Path, raw: Any) -> Recording:
     recording.bad_rows = np.flatnonzero(np.isnan(blanked) & ~np.isnan(values[0]))
     if len(recording.bad_rows) == raw.n_times:
         raise ValueError("All of it is annotated as bad. Remove the annotations that are wrong.")
-    is_join = [bool(JOIN.fullmatch(text)) for text in raw.annotations.description]
-    joins = (raw.annotations.onset[np.array(is_join, bool)] - raw.first_time) * raw.info["sfreq"]
-    # EEGLAB puts a join half-way between two samples, and the others on the later one.
-    rows = np.unique(np.floor(joins + 0.75).astype(np.intp))
-    recording.breaks = rows[(rows > 0) & (rows < raw.n_times)]
+    recording.breaks = joins(raw)
     return recording
 
 

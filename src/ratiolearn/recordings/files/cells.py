@@ -1,14 +1,17 @@
 """Numbers as people write them in the cells of a table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import compute
 
-NEVER_LABELS = {"", "#n/a", "#n/a n/a", "#na", "<na>", "nan", "-nan"}
-NEVER_LABELS |= {f"{sign}1.#{kind}" for sign in ("", "-") for kind in ("ind", "qnan")}
-MISSING = NEVER_LABELS | {"na", "n/a", "null", "none", "-", "?"}
+BLANK = {"", "#n/a", "#n/a n/a", "#na", "<na>", "nan", "-nan"}
+BLANK |= {f"{sign}1.#{kind}" for sign in ("", "-") for kind in ("ind", "qnan")}
+MISSING = BLANK | {"na", "n/a", "null", "none", "-", "?"}
 SPACES = " \u00a0\u202f\u2009'’"
 
 
@@ -31,7 +34,8 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell.strip()) for pattern in NUMBER.values())
+    text = cell.strip()
+    return bool(NUMBER["."].fullmatch(text) or NUMBER[","].fullmatch(text))
 
 
 def as_float(cell: str, decimal: str) -> float | None:
@@ -41,7 +45,7 @@ def as_float(cell: str, decimal: str) -> float | None:
 
 def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str | None:
     """The mark under which more of the cells are numbers, if any. 1,234 alone could be either."""
-    texts = [cell.strip() for cell in cells if is_number(cell)]
+    texts = [cell.strip() for cell in cells if ("." in cell or "," in cell) and is_number(cell)]
     only = {
         mark: sum(not NUMBER[other].fullmatch(text) for text in texts)
         for mark, other in (".,", ",.")
@@ -58,23 +62,15 @@ def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str | None:
     return None
 
 
-def as_numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
-    """A column of text or of mixed cells as floats, and the cells that hold something else."""
-
-    def value(cell: object) -> float | None:
-        if isinstance(cell, int | float):
-            return cell
-        return np.nan if is_missing(str(cell)) else as_float(str(cell), decimal)
-
-    # Each distinct cell is read once, and pandas reads the plain numbers among them.
-    codes, distinct = pd.factorize(column.astype(object))
-    cells = pd.Series(distinct, dtype=object)
-    plain = cells.astype(str).str.translate(
-        {ord(","): ".", ord("."): ","} if decimal == "," else {}
-    )
-    values = pd.to_numeric(plain, errors="coerce").to_numpy(float, copy=True)
-    unread = np.flatnonzero(np.isnan(values))
-    read = [value(cell) for cell in cells.iloc[unread]]
-    values[unread] = np.array(read, dtype=float)
-    is_other = np.isin(codes, unread[np.array([each is None for each in read], bool)])
-    return pd.Series(np.append(values, np.nan)[codes], column.index), column[is_other]
+def as_numbers(cells: Sequence[str], decimal: str) -> NDArray:
+    """NaN where a cell is no number. Arrow reads plain numbers, and is many times faster."""
+    text = compute.ascii_trim_whitespace(pa.array(cells, pa.string()))
+    if decimal == ",":
+        text = compute.replace_substring(compute.replace_substring(text, ".", " "), ",", ".")
+    try:
+        values = text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return np.array([as_float(cell, decimal) if cell else None for cell in cells], float)
+    with suppress(pa.ArrowInvalid):
+        return text.cast(pa.int64()).to_numpy() if (values == values.round()).all() else values
+    return values

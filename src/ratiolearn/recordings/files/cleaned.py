@@ -1,6 +1,5 @@
 """Writing a recording again with new values in some channels, and all else that it can hold."""
 
-import io
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -8,207 +7,210 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
-from ratiolearn.recordings.files import mne_writing, rewriting, writing
-from ratiolearn.recordings.files.clock import Clock
-from ratiolearn.recordings.files.edf_writing import rewrite_edf, write_edf
+from ratiolearn.recordings.files import arrow, edf, mne_writing, workbooks, writing
+from ratiolearn.recordings.files.clock import Clock, start_of
+from ratiolearn.recordings.files.edf_writing import IN_VOLT, write_edf
 from ratiolearn.recordings.files.recording import ReadOptions, Recording, column_names
 from ratiolearn.unmixing.preparation.mne_objects import with_channels
 
 DELIMITERS = {"csv": ",", "tsv": "\t", "tab": "\t", "txt": "\t", "dat": "\t", "asc": "\t"}
-PCM_BITS = {"PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
-SHEET_ROWS = 1_048_576
 # Text that changes more often than once in so many rows is no label of a stretch.
 SHORTEST_LABELLED = 5
+# In an EDF file, MNE takes channels of these names for triggers, and all others for EEG.
+TRIGGER_NAMES = "status", "trigger"
 
 
 def write_cleaned(
     path: Path, recording: Recording, cleaned: pd.DataFrame, clock: Clock, options: ReadOptions
 ) -> None:
     """``cleaned`` has the changed columns. What ``path``'s format cannot hold brings a warning."""
-    kind = writing.kind_of(path)
+    kind, old, source = writing.kind_of(path), recording.table, recording.source
     writing.check_writable(kind, clock)
-    is_same_kind = kind == writing.kind_of(recording.path)
-    if is_same_kind and kind in ("edf", "bdf") and clock.sample_rate == recording.sample_rate:
-        return rewrite_edf(path, recording, cleaned)
-    if is_same_kind and kind in (*DELIMITERS, "xlsx"):
-        rewrite = rewriting.rewrite_workbook if kind == "xlsx" else rewriting.rewrite_text
-        if not options.transpose and rewrite(path, recording, cleaned, options):
-            return None
-        warnings.warn(
-            f"The layout of {recording.path} could not be kept, so {path.name} is a plain table "
-            "with a row for each sample.",
-            stacklevel=1,
+    if (
+        source is not None
+        and kind in writing.LIBRARIES
+        and clock.sample_rate != source.info["sfreq"]
+    ):
+        raise ValueError(
+            f"{recording.path} keeps its own sample rate in FIF and EDF. Leave out --sample-rate, "
+            "or write a table."
         )
+    changes = {
+        name: values.to_numpy(np.float32 if old[name].dtype == np.float32 else float)
+        for name, values in cleaned.items()
+        if not np.array_equal(values, old[name], equal_nan=True)
+    }
+    if kind in recording.copiers:
+        return recording.copiers[kind](path, recording, changes)
+    if options.transpose and kind != "npy":
+        recording.warn(f"It was transposed, so {path.name} has a row for each sample.")
 
-    whole = _with_new_values(recording, cleaned)
-    if kind == "fif":
-        is_single = getattr(recording.source, "orig_format", None) == "single" and is_same_kind
-        signals = _for_mne(whole, list(cleaned), clock)
-        mne_writing.write_fif(path, signals, "single" if is_single else "double")
-    elif kind in ("edf", "bdf"):
-        signals = mne_writing.continuous(_for_mne(whole, list(cleaned), clock))
-        if signals.get_montage() is not None:
-            _warn_of_loss(kind, ["the positions of the electrodes"], "FIF")
-        write_edf(path, signals)
+    recording = replace(recording, table=pd.DataFrame(dict(old) | changes, old.index, copy=False))
+    recording = edf.with_other_rates(recording, options) if recording.unread else recording
+    if source is not None and kind != "fif":
+        _warn_of_loss(kind, _lost_from_mne(recording.source, kind), "FIF")
+    if kind in writing.LIBRARIES:
+        signals = _for_mne(recording, list(cleaned), clock, kind)
+        if kind == "fif":
+            is_fif = writing.kind_of(recording.path) == "fif"
+            is_single = is_fif and getattr(source, "orig_format", None) == "single"
+            signals.save(path, fmt="single" if is_single else "double", verbose="error")
+        else:
+            write_edf(path, mne_writing.continuous(signals), recording.units, {})
     elif kind == "npy":
-        _write_npy(path, whole, options.transpose)
+        numbers = _numbers(recording, [], kind)
+        is_structured = recording.has_names and writing.kind_of(recording.path) == "npy"
+        dtype = list(numbers.dtypes.items()) if is_structured else np.result_type(*numbers.dtypes)
+        writing.write_npy(path, numbers, dtype, options.transpose)
     elif kind == "wav":
-        _write_wav(path, whole, clock)
+        _write_wav(path, recording, clock)
     else:
-        _write_table(path, _as_table(whole, clock), recording.has_names)
+        table = _as_table(_as_stored(recording, list(changes), kind), clock)
+        if kind == "parquet":
+            arrow.write_parquet(path, table)
+        elif kind == "xlsx":
+            workbooks.write_workbook(path, table, recording.has_names)
+        else:
+            writing.write_csv(path, table, DELIMITERS[kind], recording.has_names)
 
 
-def _with_new_values(recording: Recording, cleaned: pd.DataFrame) -> Recording:
-    table = recording.table.copy()
-    for name, values in cleaned.items():
-        if not values.equals(table[name].astype(float)):
-            table[name] = values.astype(np.float32 if table[name].dtype == np.float32 else float)
-    for name, texts in recording.texts.items():
-        table[name] = (
-            table[name].astype(object).fillna(texts).fillna(recording.blanks.get(name, {}))
-        )
-    if recording.source is None:
-        return replace(recording, table=table)
-    picks = table.columns.get_indexer(cleaned.columns).tolist()
-    source = with_channels(recording.source, picks, cleaned.to_numpy())
-    if recording.unread:
-        names = column_names(mne_writing.with_other_rates(source, recording).ch_names)
-        table = pd.DataFrame(source.get_data().T, table.index, names)
-    return replace(recording, table=table, source=source)
+def _lost_from_mne(source: Any, kind: str) -> list[str]:
+    info, is_edf = source.info, kind in ("edf", "bdf")
+    typed = [
+        name
+        for name, each in zip(source.ch_names, source.get_channel_types(), strict=True)
+        if each != ("stim" if name.lower() in TRIGGER_NAMES else "eeg")
+    ]
+    has_events = mne_writing.is_epochs(source) or len(source.annotations)
+    known = {
+        "the events": kind in ("npy", "wav") and has_events,
+        f"the mark of {', '.join(info['bads'])} as bad": info["bads"],
+        f"the types of {', '.join(typed[:10])}{', …' * (len(typed) > 10)}": typed,
+        "the positions of the electrodes": info["dig"],
+        "the projectors": info["projs"],
+        "the filter settings": not is_edf and info["highpass"],
+    }
+    return [what for what, is_there in known.items() if is_there]
 
 
-def _for_mne(recording: Recording, channels: list[str], clock: Clock) -> Any:
+def _for_mne(recording: Recording, channels: list[str], clock: Clock, kind: str) -> Any:
     """A table's numbers become channels and its labels annotations. Its clock becomes the rate."""
     source, table = recording.source, recording.table
-    is_gap = ~np.isfinite(table[channels].to_numpy(float)).all(axis=1)
+    if mne_writing.is_epochs(source):
+        return with_channels(source, range(table.shape[1]), table.to_numpy())
+    is_gap = np.zeros(len(table), bool)
+    for name in channels:
+        is_gap |= ~np.isfinite(table[name].to_numpy())
     is_gap[recording.bad_rows] = False
     if source is not None:
-        if clock.sample_rate != recording.sample_rate:
-            raise ValueError(
-                f"{recording.path} keeps its own sample rate in FIF and EDF. Leave out "
-                "--sample-rate, or write a table."
+        raw = mne_writing.as_raw(table, source.info.copy(), source)
+        # MNE has taken every signal of an EDF file for EEG in volts.
+        others = [
+            channel
+            for name, channel, each in zip(
+                table, raw.ch_names, raw.get_channel_types(), strict=True
             )
-        is_epochs = mne_writing.is_epochs(source)
-        return source if is_epochs else mne_writing.mark_stretches(source, is_gap)
+            if each == "eeg" and recording.units.get(name, "") not in ("", "V", *IN_VOLT)
+        ]
+        raw.set_channel_types(dict.fromkeys(others, "misc"), on_unit_change="ignore")
+        return mne_writing.mark_stretches(raw, is_gap)
 
     assert clock.sample_rate
-    table = table.drop(columns=clock.columns.columns, errors="ignore").dropna(axis=1, how="all")
-    numbers = table.select_dtypes(["number", "bool"])
-    raw, lost = mne_writing.raw_of_table(numbers, clock.sample_rate), []
-    for name, column in table.drop(columns=numbers.columns).items():
-        codes, labels = pd.factorize(column)
-        starts = np.flatnonzero(np.diff(codes, prepend=-2))
-        if SHORTEST_LABELLED * len(starts) > len(codes):
-            lost.append(f"the text in {name!r}")
-            continue
-        lengths, is_labelled = np.diff(starts, append=len(codes)), codes[starts] >= 0
-        texts = [f"{name}/{label}" for label in labels[codes[starts][is_labelled]]]
-        mne_writing.annotate(raw, starts[is_labelled], lengths[is_labelled], texts)
-    _warn_of_loss("FIF or EDF", lost, "A table")
-    if (start := _start_of(clock)) is not None:
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    labels = {name: pd.factorize(texts[name]) for name in texts if name not in clock.columns}
+    starts = {name: np.flatnonzero(np.diff(labels[name][0], prepend=-2)) for name in labels}
+    starts = {name: at for name, at in starts.items() if SHORTEST_LABELLED * len(at) <= len(table)}
+    numbers = _numbers(recording, [*clock.columns, *starts], kind)
+    raw = mne_writing.raw_of_table(numbers, clock.sample_rate)
+    for name, rows in starts.items():
+        codes, lengths = labels[name][0][rows], np.diff(rows, append=len(table))
+        texts = [f"{name}/{label}" for label in labels[name][1][codes[codes >= 0]]]
+        mne_writing.annotate(raw, rows[codes >= 0], lengths[codes >= 0], texts)
+    if (start := start_of(recording, clock)) is not None:
         raw.set_meas_date(start.to_pydatetime(warn=False))
     return mne_writing.mark_stretches(raw, is_gap, recording.breaks)
 
 
-def _start_of(clock: Clock) -> Any:
-    """The first of a column of dates, taken as UTC if it names no zone."""
-    for _, column in clock.columns.select_dtypes(exclude="number").items():
-        start = pd.to_datetime(str(column.iloc[0]), format="ISO8601", errors="coerce", utc=True)
-        if pd.notna(start):
-            return start
-    return None
+def _as_stored(recording: Recording, changed: list[str], kind: str) -> Recording:
+    """With the other columns as the file has them. A number in text is a number in a typed file."""
+    table, names = recording.table, [name for name in recording.table if name not in changed]
+    if recording.stored is None:
+        return recording
+    columns = dict(table)
+    for name, cells in recording.stored(recording, names).items():
+        if cells.dtype == object and types.is_numeric_dtype(table[name]):
+            text = cells.dropna().astype(str)
+            is_label = recording.roles.get(name) == "label" and name in recording.words
+            is_code = text.str.fullmatch(r"0\d+" if table[name].dtype == int else r"0\d+|\d{16,}")
+            is_plain = kind in DELIMITERS and not text.str.contains("[,−]").any()
+            if not (is_plain or is_label or is_code.any() or len(recording.texts(name))):
+                continue
+        if cells.dtype == object and kind == "parquet":
+            cells = cells.mask(cells == "").infer_objects()
+            cells = cells.map(str, na_action="ignore") if cells.dtype == object else cells
+        columns[name] = cells
+    return replace(recording, table=pd.DataFrame(columns, copy=False))
 
 
 def _as_table(recording: Recording, clock: Clock) -> pd.DataFrame:
     """With columns for what the file knew beside its channels: the time, and the events."""
-    table, source = recording.table.reset_index(drop=True), recording.source
-    before = clock.columns.reset_index(drop=True)
-    if recording.times is None:
-        is_added = recording.sample_rate is not None and recording.has_names
-        before = before.drop(columns=table.columns if is_added else before.columns, errors="ignore")
-    after = pd.DataFrame(index=table.index)
+    table, source = recording.table, recording.source
+    is_timed = recording.times is not None or (recording.sample_rate and recording.has_names)
+    before = {
+        k: v
+        for k, v in clock.columns.items()
+        if is_timed and (source is not None or k not in table)
+    }
+    after = {}
     if mne_writing.is_epochs(source):
         after["condition"] = np.repeat(mne_writing.conditions(source), len(source.times))
-    elif source is not None and len(source.annotations):
-        events = source.annotations
+    elif source is not None and len(events := source.annotations):
         rows = np.round((events.onset - source.first_time) * source.info["sfreq"]).astype(int)
         at_row = pd.DataFrame({"text": events.description.tolist(), "seconds": events.duration})
-        grouped = at_row.groupby(rows.clip(0, len(table) - 1))
+        grouped = at_row.groupby(table.index[rows.clip(0, len(table) - 1)])
         after["annotation"] = grouped["text"].agg("; ".join)
         after["annotation seconds"] = grouped["seconds"].max()
-    names = column_names([*table.columns, *before.columns, *after.columns])[table.shape[1] :]
-    before.columns, after.columns = names[: before.shape[1]], names[before.shape[1] :]
-    return pd.concat([before, table, after], axis=1)
+    names = column_names([*table, *before, *after])[table.shape[1] :]
+    before, after = ({names.pop(0): column for column in part.values()} for part in (before, after))
+    return pd.DataFrame(before | dict(table) | after, table.index, copy=False)
 
 
-def _write_table(path: Path, table: pd.DataFrame, has_names: bool) -> None:
-    kind = writing.kind_of(path)
-    if kind in DELIMITERS:
-        return writing.write_csv(path, table, DELIMITERS[kind], header=has_names)
-    if kind == "parquet":
-        return table.to_parquet(path, index=False)
-    if len(table) >= SHEET_ROWS:
-        raise ValueError(f"A sheet holds {SHEET_ROWS:,} rows, and the recording has more. Use CSV.")
-    with pd.ExcelWriter(content := io.BytesIO(), engine="openpyxl") as workbook:
-        table.to_excel(workbook, index=False, header=has_names)
-        for row in workbook.book.active.iter_rows():
-            for cell in row:
-                if cell.data_type == "f":  # text that starts with "="
-                    cell.data_type = "s"
-    path.write_bytes(content.getvalue())
-
-
-def _numbers(recording: Recording, kind: str) -> pd.DataFrame:
-    numbers = recording.table.select_dtypes(["number", "bool"])
-    lost = [f"the text in {name!r}" for name in recording.table if name not in numbers]
-    source = recording.source
-    if source is not None and (mne_writing.is_epochs(source) or len(source.annotations)):
-        lost.append("the events")
-    _warn_of_loss(kind, lost, "A table" if source is None else "FIF")
-    return numbers
-
-
-def _write_npy(path: Path, recording: Recording, is_transposed: bool) -> None:
-    numbers = _numbers(recording, "npy")
-    if recording.has_names and writing.kind_of(recording.path) == "npy":
-        return writing.write_npy(path, np.asarray(numbers.to_records(index=False)))
-    array = numbers.to_numpy(
-        np.result_type(*(getattr(t, "numpy_dtype", t) for t in numbers.dtypes))
-    )
-    writing.write_npy(path, array.T if is_transposed else array)
+def _numbers(recording: Recording, elsewhere: list[str], kind: str) -> pd.DataFrame:
+    """The columns for a format that holds only numbers, less those that it holds ``elsewhere``."""
+    table = {name: column for name, column in recording.table.items() if name not in elsewhere}
+    numbers = {name: each for name, each in table.items() if types.is_numeric_dtype(each)}
+    lost = [f"the text in {k!r}" for k in table if k not in numbers or len(recording.texts(k))]
+    largest = 2 ** (24 if kind == "wav" else 53)
+    for name, column in list(numbers.items()):
+        if kind in writing.LIBRARIES and not column.count():
+            del numbers[name]
+        elif kind not in ("npy", "fif") and column.hasnans:
+            lost.append(f"the missing values of {name!r}")
+        elif column.max() >= largest:
+            lost.append(f"the last digits of {name!r}")
+    _warn_of_loss(kind, lost, "A table")
+    return pd.DataFrame(numbers, copy=False)
 
 
 def _write_wav(path: Path, recording: Recording, clock: Clock) -> None:
     """A WAV keeps its type of sample if the values still fit. All else is written as floats."""
     import soundfile
 
-    table = recording.table.drop(columns=clock.columns.columns, errors="ignore")
-    values = _numbers(replace(recording, table=table), "wav").to_numpy(float)
-    if not np.isfinite(values).all():
-        warnings.warn("WAV has no missing values, so the gaps hold zeros.", stacklevel=1)
-        values = np.where(np.isfinite(values), values, 0)
-    container, subtype = "WAV", "FLOAT"
-    if writing.kind_of(recording.path) == "wav":
-        original = soundfile.info(recording.path)
-        container, subtype = original.format, original.subtype
-    if subtype in PCM_BITS:
-        full_scale = 2.0 ** (PCM_BITS[subtype] - 1)
-        steps = np.round(values * full_scale)
-        if -full_scale <= steps.min() and steps.max() < full_scale:
-            values = (steps * (2**31 / full_scale)).astype(np.int32)
-        else:
-            warnings.warn("The result exceeds full scale, so it has float samples.", stacklevel=1)
-    if values.dtype.kind == "f" and subtype != "DOUBLE":
-        subtype = "FLOAT"
-    assert clock.sample_rate
-    soundfile.write(
-        content := io.BytesIO(), values, round(clock.sample_rate), subtype, format=container
-    )
-    path.write_bytes(content.getvalue())
+    table = _numbers(recording, list(clock.columns) if recording.source is None else [], "wav")
+    if writing.kind_of(recording.path) != "wav":
+        return writing.write_wav(path, table, clock)
+    original = soundfile.info(recording.path)
+    bits = writing.PCM_BITS.get(original.subtype)
+    fits = bits and all(c.min() >= -1 and c.max() < 1 - 2.0**-bits for _, c in table.items())
+    if bits and not fits:
+        warnings.warn("The result exceeds full scale, so it has float samples.", stacklevel=1)
+    subtype = original.subtype if fits or original.subtype == "DOUBLE" else "FLOAT"
+    writing.write_wav(path, table, clock, subtype, original.format)
 
 
 def _warn_of_loss(kind: str, lost: list[str], better: str) -> None:
     if lost:
-        kind = kind.upper() if kind.islower() else kind
-        warnings.warn(f"{kind} has no place for {', '.join(lost)}. {better} has.", stacklevel=1)
+        text = f"{kind.upper()} has no place for {'; '.join(lost)}. {better} has."
+        warnings.warn(text, stacklevel=1)

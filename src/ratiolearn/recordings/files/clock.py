@@ -1,6 +1,7 @@
 """When each sample of a recording was taken, as far as its file says."""
 
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +23,7 @@ UNIX_TIMES, SLOWEST_UNIX_RATE = (1e9, 3e9), 5
 # Jumps in a larger share of the rows are the clock's habit, and would leave too short stretches.
 MOST_JUMPS = 0.02
 TIME_OF_DAY = r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)(?![:\d])"
+DATE = r"\d+[-./]\d+[-./]\d+|[A-Za-z]{3}.*\d{4}|\d{8}T"
 DAY = 86_400
 
 
@@ -72,6 +74,26 @@ def common_rate(clocks: Sequence[Clock]) -> float | None:
             "or give the true one with --sample-rate."
         )
     return rates[0] if rates else None
+
+
+def start_of(recording: Recording, clock: Clock) -> pd.Timestamp | None:
+    """The first of a table's dates, taken as UTC if it names no zone."""
+    firsts = [str(cell) for cell in clock.columns.select_dtypes(exclude="number").head(1).stack()]
+    stamp = next((text for text in firsts if re.search(DATE, text)), "")
+    if ":" not in stamp.removesuffix("00:00:00"):
+        times = (text for text in firsts if re.match(TIME_OF_DAY, text))
+        stamp = stamp and f"{stamp.split(' 00:')[0]} {next(times, '')}".strip()
+    with warnings.catch_warnings(action="ignore"):
+        one, other = (
+            pd.to_datetime(stamp, errors="coerce", utc=True, dayfirst=is_day_first)
+            for is_day_first in (False, not stamp[:4].isdecimal())
+        )
+    if stamp and one != other:
+        recording.warn(
+            f"The output has no start time, as the date {stamp!r} in {recording.place(0)} is "
+            "ambiguous or not understood. Write dates with the year first, as in 2024-03-05."
+        )
+    return one if one == other else None
 
 
 def mark_jumps(recording: Recording, options: ReadOptions) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -21,7 +20,7 @@ UNIT = re.compile(
     re.IGNORECASE,
 )
 WHOLE = re.compile(r"[-+]?\d*")
-NEARLY_A_NUMBER = re.compile(r"([-+(]?[\d.,]+[-)%]?)?")
+NEARLY_A_NUMBER = re.compile(r"[-+(]?[\d.,]+[-)%]?")
 # What a line calls its list of names, as in "ChannelTitle=" or "labels:".
 TITLE = re.compile(
     r"(channel|column|signal|electrode|variable)[ _]?(s|titles?|names?|labels?)?|"
@@ -85,23 +84,19 @@ def find_layout(
     if not sample:
         remedy = " If they start further down, give the line with --first-line."
         raise ValueError(f"There are no rows of numbers at its top.{remedy * (len(rows) > 100)}")
-    shape = _Shape(sample)
-    if not first:
-        first = shape.first_data_line(plain, is_below_names=bool(header))
-        if header is None and shape.counts_columns(rows[first]):
-            header, first = first, min((line for line in plain if line > first), default=first + 1)
-    above = {line: filled(cells) for line, cells in rows.items() if line < first}
+    shape = _Shape(sample, is_spaced)
+    # The first line that is surely a sample. Flawed ones may lie between it and the header.
+    sure = first or next((n for n, cells in plain.items() if shape.is_complete(cells)), max(plain))
+    if header is None and not first and shape.counts_columns(rows[sure]):
+        header, sure = sure, min((line for line in plain if line > sure), default=sure + 1)
+    above = {line: filled(cells) for line, cells in rows.items() if line < sure}
     if header is None:
-        header = 0 if options.names else _header_line(above, comments, shape, is_spaced)
+        header = 0 if options.names else _header_line(above, comments, shape)
+    flawed = (n for n in above if n > header and n in plain and shape.may_be_sample(rows[n]))
+    first = first or next(flawed, sure)
+    above = {line: cells for line, cells in above.items() if line < first}
     below = [cells for line, cells in above.items() if header and line > header]
-    n_skipped = sum(any(map(is_number, cells)) and not is_keyed(cells) for cells in below)
-    if n_skipped and not options.first_line:
-        warnings.warn(
-            f"{n_skipped} line(s) between the header and line {first} hold numbers, but do not "
-            "look like samples, and were skipped.",
-            stacklevel=2,
-        )
-    names = list(options.names or shape.aligned(_names(above.get(header, []), is_spaced)))
+    names = list(options.names or shape.aligned(above.get(header, [])))
     if options.names and len(names) < shape.width:
         raise ValueError(f"--names has {len(names)} name(s), but a row has {shape.width} values.")
     if names and len(names) <= max(shape.numeric):
@@ -119,30 +114,49 @@ def find_layout(
 class _Shape:
     """What the rows of data are like."""
 
-    def __init__(self, sample: list[list[str]]) -> None:
+    def __init__(self, sample: list[list[str]], is_spaced: bool) -> None:
+        self.is_spaced = is_spaced
         self.width = Counter(len(filled(cells)) for cells in sample).most_common(1)[0][0]
         counts = Counter(k for cells in sample for k, cell in enumerate(cells) if is_number(cell))
         usual = [k for k in range(self.width) if 2 * counts[k] > len(sample)]
         self.numeric = usual or sorted(counts)
         self.is_whole = all(WHOLE.fullmatch(cell) for row in sample for cell in self.values(row))
-        columns = [[cells[k] for cells in sample if k < len(cells)] for k in range(self.width)]
-        self.is_clock = [_rises(column) for column in columns[:3]]
-        firsts = [cell.strip() for cell in columns[0]]
-        self.may_have_row_names = len(set(firsts)) == len(firsts) and (
-            0 not in self.numeric or (self.is_clock[0] and all(map(str.isdecimal, firsts)))
-        )
-        self.starts_with_clock = 0 in self.numeric and self.is_clock[0]
-        is_varied = 2 * len(set(firsts)) > len(firsts)
-        self.starts_with_signal = 0 in self.numeric and is_varied and not self.is_clock[0]
+        columns = [[cells[k] for cells in sample if k < len(cells)] for k in range(self.width)[:3]]
         # So many columns at the left hold clocks or text, and a header may leave them unnamed.
-        is_aside = [is_clock or k not in self.numeric for k, is_clock in enumerate(self.is_clock)]
+        is_aside = [k not in self.numeric or _rises(column) for k, column in enumerate(columns)]
         self.n_leading = [*is_aside, False].index(False)
+        are_names = 0 not in self.numeric or all(map(WHOLE.fullmatch, columns[0]))
+        self.has_row_names = is_aside[0] and are_names and len(set(columns[0])) == len(sample)
 
     def values(self, cells: list[str]) -> list[str]:
         return [cells[k].strip() if k < len(cells) else "" for k in self.numeric]
 
+    def is_complete(self, cells: list[str]) -> bool:
+        return all(map(is_number, self.values(cells))) and not is_keyed(cells)
+
+    def may_be_sample(self, cells: list[str]) -> bool:
+        """Whether it has a time of day, or more numbers and marks of missing ones than words."""
+        values = [value for value in self.values(cells) if value.strip("-")]
+        n_words = sum(
+            not (is_number(v) or is_missing(v) or NEARLY_A_NUMBER.fullmatch(v)) for v in values
+        )
+        is_stamped = (
+            bool(re.search(r"\d:\d\d", cells[0])) and not values and bool(filled(cells[1:]))
+        )
+        is_long_enough = len(cells) > max(self.numeric) and not is_keyed(cells)
+        return is_long_enough and (is_stamped or len(values) > 2 * n_words)
+
+    def counts_columns(self, cells: list[str]) -> bool:
+        """Whether a row reads 0, 1, 2, … as pandas names unnamed columns."""
+        values = self.values(cells)
+        counting = ([str(k + first) for k in range(len(values))] for first in (0, 1))
+        return len(values) > (2 if self.is_whole else 1) and values in counting
+
     def aligned(self, cells: list[str]) -> list[str]:
         """A line's names, each over its column. If that is in doubt, they are too few."""
+        if self.is_spaced and not _are_units(cells):
+            cells = re.split(r"\0(?![(\[])", "\0".join(cells))  # a unit goes with its name
+            cells = [cell.replace("\0", " ") for cell in cells]
         if (listed := self.listed(cells)) is not None:
             n_unnamed = self.width - len(listed)
             return [""] * n_unnamed + listed if 0 < n_unnamed <= self.n_leading else listed
@@ -151,7 +165,7 @@ class _Shape:
             names_clock = is_named_time(first) or any(map(LABEL_WORD.fullmatch, words(first)))
             if names_clock and self.n_leading == 1:
                 return cells + [""] * (self.width - len(cells))
-            if len(cells) == self.width - 1 and self.may_have_row_names:
+            if len(cells) == self.width - 1 and self.has_row_names:
                 return ["", *cells]  # R writes no name above them
         return cells
 
@@ -168,43 +182,8 @@ class _Shape:
         if len(cells) != self.width + 1 or is_named_time(key := cells[0].strip()):
             return None
         # Otherwise the name that is left over is that of an empty last column.
-        is_title = self.starts_with_signal and (not key or TITLE.fullmatch(key))
+        is_title = not self.n_leading and (not key or TITLE.fullmatch(key))
         return cells[1:] if is_title or is_keyed(cells) else None
-
-    def first_data_line(self, rows: Rows, is_below_names: bool) -> int:
-        """The first row of numbers, or the top of a run of flawed ones that leads to it."""
-        start = None
-        for line, cells in rows.items():
-            values = self.values(cells)
-            if all(map(is_number, values)) and not is_keyed(cells):
-                return start or line
-            start = (start or line) if self._is_flawed_sample(cells, is_below_names) else None
-            is_below_names |= all(value and not is_number(value) for value in values[1:])
-        if start is None:
-            raise ValueError(f"There is no row of numbers below its header. {HEADER_HINT}")
-        return start
-
-    def counts_columns(self, cells: list[str]) -> bool:
-        """Whether a row reads 0, 1, 2, … as pandas names unnamed columns."""
-        values = self.values(cells)
-        counting = ([str(k + first) for k in range(len(values))] for first in (0, 1))
-        return len(values) > (2 if self.is_whole else 1) and values in counting
-
-    def _is_flawed_sample(self, cells: list[str], is_below_names: bool) -> bool:
-        """Metadata, and names that are numbers, have a word or nothing where the time would be."""
-        if len(cells) <= max(self.numeric) or is_keyed(cells):
-            return False
-        values = self.values(cells)
-        if is_below_names and any(values) and all(map(NEARLY_A_NUMBER.fullmatch, values)):
-            return True
-        is_text = [not (is_number(value) or is_missing(value)) for value in values]
-        lacks_time = self.starts_with_clock and not values[0] and not is_below_names
-        if self.numeric[0] == 0 and (is_text[0] or lacks_time):
-            return False
-        if any(is_text):
-            return sum(map(is_number, values)) > sum(is_text)
-        is_stamped = bool(re.search(r"\d:\d\d", cells[0])) and len(filled(cells)) > 1
-        return is_stamped or any(value.strip("-") for value in values)
 
 
 def _rises(cells: list[str]) -> bool:
@@ -230,67 +209,51 @@ def _is_metadata(cells: list[str]) -> bool:
     return 3 * len(keys) > 2 * len(cells) and any(each[2][0].isdigit() for each in statements)
 
 
-def _header_line(above: Rows, comments: Collection[int], shape: _Shape, is_spaced: bool) -> int:
-    """The one line that could name the columns, or 0."""
+def _header_line(above: Rows, comments: Collection[int], shape: _Shape) -> int:
+    """The line that is most like a list of the columns' names, or 0."""
 
-    def could_be_names(line: int) -> bool:
-        cells = _names(above[line], is_spaced)
-        names = shape.aligned(cells)
-        if shape.listed(cells) is not None:
-            are_values = 2 * sum(bool(re.match(r"\W*\d", name)) for name in names) >= len(cells) - 1
-            return len(names) == shape.width and not are_values and not _are_units(names)
-        if _is_metadata(cells) or (is_keyed(cells) and any(re.match(r"\W*\d", c) for c in cells)):
-            return False
-        if line in comments and any(is_number(name) or name[-1:] in "=:" for name in cells):
-            return False
-        if len(names) > len(cells):
-            is_near = len(cells) > 1 and 2 * len(cells) > shape.width
-            return is_near and not any(map(is_number, cells))
-        if is_spaced or line in comments:
-            return len(names) == shape.width
-        return len(names) > max(shape.numeric) and 2 * sum(map(bool, shape.values(names))) > len(
-            shape.numeric
-        )
-
-    candidates = [line for line in above if could_be_names(line)]
-    candidates[1:] = [line for line in candidates[1:] if not _are_units(above[line])]
-    lists = [line for line in candidates if shape.listed(above[line]) is not None]
-    titled = [line for line in lists if TITLE.fullmatch(start_of(above[line]))] or lists
-    plain = [line for line in candidates if line not in (*comments, *lists)]
-    # Lines such as "Rate,250" above a line of words are no rivals of it.
-    if plain and not any(map(is_number, above[plain[-1]])):
-        plain = [line for line in plain if not any(map(is_number, above[line]))]
-    # Nor are lines that say the same of most columns.
-    plain = [n for n in plain if 2 * len(set(above[n])) > len(above[n]) + 1] or plain
-    plain = [line for line in plain if not is_keyed(above[line])] or titled or plain
-    if len(plain) > 1:
-        words_in = [value for value in shape.values(above[plain[1]]) if not is_number(value)]
-        if len(words_in) == 1 < len(shape.numeric) - 1:
-            raise ValueError(
-                f"Line {plain[1]} has {words_in[0]!r} among its numbers, so it may be a spoiled "
-                f"sample or the names. If the names are in line {plain[0]}, pass "
-                f"--header {plain[0]}."
+    def merit(line: int) -> tuple[bool, ...]:
+        """Nothing, if it cannot be one."""
+        cells, names = above[line], shape.aligned(above[line])
+        values, is_list = shape.values(names), shape.listed(cells) is not None
+        is_plain = not (is_list or line in comments or is_keyed(cells))
+        n_values = sum(bool(re.match(r"\W*\d", name)) for name in names)
+        if is_plain:
+            # Names that are numbers have a word or nothing where the time would be.
+            is_sample = shape.may_be_sample(names) and not (
+                shape.numeric[0] == 0
+                and (
+                    not (is_number(values[0]) or is_missing(values[0]))
+                    or (shape.n_leading and not values[0])
+                )
             )
-        raise ValueError(f"Lines {plain[0]} and {plain[1]} both look like names. {HEADER_HINT}")
-    if candidates:
-        return (plain or candidates)[-1]
-    for line, cells in above.items():
-        if len(listed := shape.listed(cells) or []) == shape.width - 1 > 1 and is_keyed(cells):
-            raise ValueError(_mismatch(line, listed, shape))
-    last = max(above, default=0)
-    cells = above.get(last, [])
-    if len(cells) > 1 and last not in comments and not (is_keyed(cells) or _is_metadata(cells)):
-        raise ValueError(_mismatch(last, _names(cells, is_spaced), shape))
+            fits = len(names) == shape.width if shape.is_spaced else len(names) > max(shape.numeric)
+            fits = fits and 2 * sum(map(bool, values)) > len(values) and not is_sample
+        else:
+            fits = len(names) == shape.width and 2 * n_values < len(names)
+            fits = fits and (is_list or not any(is_number(n) or n[-1:] in "=:" for n in names))
+        if not fits or (_is_metadata(cells) and not is_list):
+            return ()
+        are_words, are_distinct = (
+            not any(map(is_number, names)),
+            2 * len(set(names)) > len(names) + 1,
+        )
+        is_titled = is_list and bool(TITLE.fullmatch(start_of(cells)))
+        return not _are_units(names), is_plain, are_words, are_distinct, is_titled, is_list
+
+    merits = {line: each for line in above if (each := merit(line))}
+    best = [line for line, each in merits.items() if each == max(merits.values())]
+    if len(best) > 1 and best[0] not in comments:
+        raise ValueError(f"Lines {best[0]} and {best[1]} both look like names. {HEADER_HINT}")
+    if best:
+        return best[-1]
+    others = [line for line, cells in above.items() if not shape.may_be_sample(cells)]
+    for line in others:
+        cells, listed = above[line], shape.listed(above[line]) or []
+        is_text = line in comments or is_keyed(cells) or _is_metadata(cells)
+        if len(listed) == shape.width - 1 > 1 or (line == others[-1] and cells[1:] and not is_text):
+            raise ValueError(_mismatch(line, shape.aligned(cells), shape))
     return 0
-
-
-def _names(cells: list[str], is_spaced: bool) -> list[str]:
-    """Between spaces, a unit in brackets belongs to the name before it."""
-    if not is_spaced or _are_units(cells):
-        return cells
-    groups = itertools.accumulate(not cell.startswith(("(", "[")) for cell in cells)
-    pairs = itertools.groupby(zip(groups, cells, strict=True), lambda pair: pair[0])
-    return [" ".join(cell for _, cell in group) for _, group in pairs]
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -1,36 +1,49 @@
-"""Signals as MNE's Raw and Epochs with their events, and as FIF files."""
+"""Signals as MNE's Raw and Epochs with their events."""
 
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ratiolearn.recordings.files.edf import open_edf
-from ratiolearn.recordings.files.recording import Recording, column_names
+from ratiolearn.recordings.files.recording import Recording
 
 # A join between stretches has both, as in mne.concatenate_raws.
 JOIN, GAP = ("BAD boundary", "EDGE boundary"), "BAD_gap"
 
 
-def write_fif(path: Path, signals: Any, precision: str) -> None:
-    """Beyond 2 GB, MNE goes on in further files beside this one."""
-    signals.save(path, fmt=precision, verbose="error")
-
-
 def is_epochs(source: Any) -> bool:
-    return hasattr(source, "event_id")
+    return hasattr(source, "drop_log")
+
+
+def as_raw(table: pd.DataFrame, info: Any, like: Any = None) -> Any:
+    """A Raw that reads the table, and holds no copy. It has the start and events of ``like``."""
+    import mne
+
+    class TableRaw(mne.io.BaseRaw):
+        def _read_segment_file(
+            self, data: NDArray, picks: Any, _: int, start: int, stop: int, *__: Any
+        ) -> None:
+            for row, k in enumerate(np.arange(len(columns))[picks]):
+                data[row] = columns[k][start - first : stop - first]
+
+    columns, first = [each.to_numpy() for _, each in table.items()], getattr(like, "first_samp", 0)
+    raw = TableRaw(info, False, [first], [first + len(table) - 1], [None], verbose="error")
+    if like is not None:
+        notes, raw.buffer_size_sec = like.annotations.copy(), like.buffer_size_sec
+        # Without a date, set_annotations counts from the first sample.
+        notes.onset -= like.first_time if notes.orig_time is None else 0
+        notes.ch_names[:] = [tuple(filter(raw.ch_names.count, each)) for each in notes.ch_names]
+        raw.set_annotations(notes, verbose="error")
+    return raw
 
 
 def raw_of_table(table: pd.DataFrame, sample_rate: float) -> Any:
     """A table does not say what was measured, so the channels are of the type "misc"."""
     import mne
 
-    info = mne.create_info(list(table.columns), sample_rate, "misc")
-    return mne.io.RawArray(table.to_numpy(float, copy=True).T, info, verbose="error")
+    return as_raw(table, mne.create_info(list(table.columns), sample_rate, "misc"))
 
 
 def components_for_mne(table: pd.DataFrame, sample_rate: float, recording: Recording | None) -> Any:
@@ -39,28 +52,23 @@ def components_for_mne(table: pd.DataFrame, sample_rate: float, recording: Recor
 
     source = None if recording is None else recording.source
     is_gap = table.isna().any(axis=1).to_numpy(copy=True)
-    values, names = np.nan_to_num(table.to_numpy()), list(table.columns)
+    table = table.fillna(0)
     if recording is None or source is None or source.info["sfreq"] != sample_rate:
-        raw = raw_of_table(table.fillna(0), sample_rate)
+        raw = raw_of_table(table, sample_rate)
         return mark_stretches(raw, is_gap, [] if recording is None else recording.breaks)
 
-    triggers = [k for k, kind in enumerate(source.get_channel_types()) if kind == "stim"]
-    values = np.c_[values, recording.table.iloc[:, triggers]]
-    kinds = ["misc"] * len(names) + ["stim"] * len(triggers)
-    info = mne.create_info(names + [source.ch_names[k] for k in triggers], sample_rate, kinds)
-    info.set_meas_date(source.info["meas_date"])
-    with mne.use_log_level("error"):
-        if is_epochs(source):
-            trials = values.reshape(len(source), -1, len(kinds)).transpose(0, 2, 1)
-            carried = {"event_id": source.event_id, "metadata": source.metadata}
-            return mne.EpochsArray(
-                trials, info, source.events, source.tmin, on_missing="ignore", **carried
-            )
-        raw = mne.io.RawArray(values.T, info, source.first_samp)
-    old = source.annotations
-    raw.annotations.append(old.onset, old.duration, old.description)
+    triggers = recording.table.loc[:, np.array(source.get_channel_types()) == "stim"]
+    kinds = ["misc"] * table.shape[1] + ["stim"] * triggers.shape[1]
+    table = table.join(triggers.reset_index(drop=True))
+    info = mne.create_info(list(table), sample_rate, kinds).set_meas_date(source.info["meas_date"])
+    if is_epochs(source):
+        trials = table.to_numpy().reshape(len(source), -1, len(kinds)).transpose(0, 2, 1)
+        carried = {"event_id": source.event_id, "metadata": source.metadata, "verbose": "error"}
+        return mne.EpochsArray(
+            trials, info, source.events, source.tmin, on_missing="ignore", **carried
+        )
     is_gap[recording.bad_rows] = False
-    return mark_stretches(raw, is_gap)
+    return mark_stretches(as_raw(table, info, source), is_gap)
 
 
 def mark_stretches(
@@ -97,21 +105,3 @@ def continuous(signals: Any) -> Any:
 def conditions(epochs: Any) -> list[str]:
     names = {code: name for name, code in epochs.event_id.items()}
     return [names[code] for code in epochs.events[:, 2]]
-
-
-def with_other_rates(raw: Any, recording: Recording) -> Any:
-    """Add the channels of an EDF or BDF file that were not read because their rate differs."""
-    import mne
-
-    with mne.use_log_level("error"):
-        for name in recording.unread:
-            if name not in column_names(raw.ch_names):
-                others = open_edf(recording.path, [name]).raw.load_data()
-                others.resample(raw.info["sfreq"], method="polyphase")
-                raw.add_channels([others], force_update_info=True)
-    warnings.warn(
-        f"The output has one sample rate, so {', '.join(recording.unread)} had to be resampled to "
-        f"{raw.info['sfreq']:g} Hz. EDF written as EDF, or BDF as BDF, keeps every rate.",
-        stacklevel=1,
-    )
-    return raw

@@ -3,13 +3,23 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ratiolearn.recordings.files import arrays, biosignals, clock, rows, tables, workbooks
+from ratiolearn.recordings.files import (
+    arrays,
+    arrow,
+    biosignals,
+    clock,
+    edf,
+    rows,
+    tables,
+    workbooks,
+)
 from ratiolearn.recordings.files.recording import ReadOptions, Recording, column_names
 from ratiolearn.support.limits import check_size
 from ratiolearn.unmixing.preparation.columns import roles
@@ -19,26 +29,24 @@ Reader = Callable[[Path, ReadOptions], Recording]
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ""), tables.read_text),
     **dict.fromkeys((".xlsx", ".xlsm"), workbooks.read_workbook),
-    **dict.fromkeys((".parquet", ".pq", ".feather"), arrays.read_arrow),
+    **dict.fromkeys((".parquet", ".pq", ".feather"), arrow.read_arrow),
     ".npy": arrays.read_npy,
     ".npz": arrays.read_npz,
     ".mat": arrays.read_mat,
     ".wav": arrays.read_wav,
+    **dict.fromkeys((".edf", ".bdf", ".gdf"), edf.read_edf),
 }
 # Some of MNE's formats have the endings of text files.
 SHARED_WITH_MNE = ".dat", ".asc", ".txt"
 # The endings of the headers that describe a data file of the same name.
-HEADERS = ".vhdr", ".ahdr", ".set", ".lay"
-TABLE_READERS = tables.read_text, workbooks.read_workbook, arrays.read_arrow
+HEADERS = ".vhdr", ".ahdr", ".set", ".lay", ".dap"
+GRID_READERS = [tables.read_text, workbooks.read_workbook]
+TABLE_READERS = [*GRID_READERS, arrow.read_arrow]
 # The options that only some readers take.
 PARTICULAR_OPTIONS = {
-    "encoding": [tables.read_text],
+    "encoding": [tables.read_text, edf.read_edf],
     "delimiter": [tables.read_text],
-    "decimal": [tables.read_text, workbooks.read_workbook],
-    "header": [tables.read_text, workbooks.read_workbook],
-    "first_line": [tables.read_text, workbooks.read_workbook],
-    "names": [tables.read_text, workbooks.read_workbook],
-    "skip_odd_rows": [tables.read_text, workbooks.read_workbook],
+    **dict.fromkeys(("decimal", "header", "first_line", "names", "skip_odd_rows"), GRID_READERS),
     "sheet": [workbooks.read_workbook],
     "variable": [arrays.read_npz, arrays.read_mat],
 }
@@ -51,7 +59,16 @@ def read_recordings(paths: Sequence[Path], options: ReadOptions) -> list[Recordi
         recordings.append(read_recording(path, options))
         n_samples = sum(len(each.table) for each in recordings)
         check_size(n_samples, recordings[-1].table.shape[1], f"Up to {path}, the data")
-    return recordings
+    are_mono = all(_ending(r.path) == ".wav" and r.table.shape[1] == 1 for r in recordings)
+    return [_side_by_side(recordings)] if are_mono and recordings[1:] else recordings
+
+
+def files_of(path: Path) -> list[Path]:
+    """The path, and the files that hold its samples: a header's data file, or a FIF's parts."""
+    if _ending(path) not in READERS:
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            return [path, *biosignals.data_files(path)]
+    return [path]
 
 
 def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:
@@ -61,11 +78,11 @@ def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:
     reader = READERS.get(ending, biosignals.read_biosignal)
     if not path.exists():
         raise ValueError(f"{path} does not exist.")
-    if path.is_dir() and reader not in (biosignals.read_biosignal, arrays.read_arrow):
+    if path.is_dir() and reader not in (biosignals.read_biosignal, arrow.read_arrow):
         raise ValueError(f"{path} is a folder. Name the files in it.")
     if path.is_file() and not path.stat().st_size:
         raise ValueError(f"{path} is empty.")
-    if options.transpose and reader in (biosignals.read_biosignal, arrays.read_wav):
+    if options.transpose and reader in (biosignals.read_biosignal, edf.read_edf, arrays.read_wav):
         raise ValueError(f"{path}: Its format fixes which way samples run. Leave out --transpose.")
     for name, readers in PARTICULAR_OPTIONS.items():
         if reader not in readers and getattr(options, name) != getattr(ReadOptions, name):
@@ -84,6 +101,15 @@ def read_recording(path: Path, options: ReadOptions | None = None) -> Recording:
         raise ValueError(f"{path}: {_cause(path, ending, error)}") from error
 
 
+def _side_by_side(microphones: list[Recording]) -> Recording:
+    if len({(len(each.table), each.sample_rate) for each in microphones}) > 1:
+        sizes = (f"{r.path} has {len(r.table)} at {r.sample_rate:g} Hz" for r in microphones)
+        raise ValueError(f"Mono files are channels, and need the same samples: {', '.join(sizes)}.")
+    table = pd.concat([each.table for each in microphones], axis=1)
+    table.columns = column_names([""] * len(microphones))
+    return replace(microphones[0], table=table, roles=dict.fromkeys(table, "channel"))
+
+
 def _settled(recording: Recording, reader: Reader, options: ReadOptions) -> Recording:
     """With only samples for rows, a role for each column, and a break where its clock jumps."""
     if options.transpose and reader in TABLE_READERS:
@@ -91,8 +117,9 @@ def _settled(recording: Recording, reader: Reader, options: ReadOptions) -> Reco
     elif reader in TABLE_READERS:
         if options.skip_odd_rows:
             rows.drop_odd_rows(recording, options)
-        if reader is not arrays.read_arrow and not options.first_line:
-            rows.drop_descriptions(recording)
+        if reader in GRID_READERS and not options.first_line:
+            rows.drop_counts(recording)
+            rows.doubt_whole_numbers(recording)
         rows.drop_events(recording, options)
     unknown = [name for name in recording.table if name not in recording.roles]
     recording.roles = recording.roles | roles(recording.table[unknown])
@@ -120,6 +147,8 @@ def _cause(path: Path, ending: str, error: Exception) -> str:
             f"{ending} files cannot be read. The formats are {', '.join(filter(None, READERS))}, "
             "and those of mne.io.read_raw. If it is a table in text, give it the ending .txt."
         )
+    if ending == ".dat" and isinstance(error.__context__, UnicodeError):
+        return f"{error} If it is binary, put its header beside it, and name that."
     if type(error) is ValueError:
         return str(error)
     if isinstance(error, OSError) and error.filename:

@@ -3,7 +3,7 @@
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ratiolearn.recordings.files.cells import is_number
+from ratiolearn.recordings.files.cells import is_missing, is_number
 from ratiolearn.support.limits import check_size
 
 SKIP_HINT = "Pass --skip-odd-rows to treat such rows as gaps"
+VALUES_AT_ONCE = 2**19
+# The new values of some columns, by their names.
+Changes = dict[str, NDArray]
 
 
 @dataclass(frozen=True)
@@ -54,61 +57,38 @@ class ReadOptions:
 
 @dataclass
 class Recording:
-    """One file's columns, with a row for each sample.
-
-    Attributes
-    ----------
-    table
-        Its index is the number by which the user would find a row, and ``row_word`` its name.
-    has_names
-        False if the file gave no names, and the columns are called "column 1" and so on.
-    roles
-        What each column is: as the format says, or else as `read_recording` takes it to be.
-    texts
-        For a numeric column, the cells that are not numbers, and are NaN in ``table``.
-    blanks
-        Likewise the cells such as NA and None, which are missing numbers but may be labels.
-    start_time
-        In seconds, where the file states a rate and no times.
-    units
-        What a row of units says of each column.
-    source
-        The MNE Raw or Epochs as it was read, or None for other formats. Column j of ``table`` is
-        its channel j, in the same units. Row k is sample k of a Raw. Epochs lie end to end, so
-        that with n samples in each, row k is sample k % n of epoch k // n. The Raw of an EDF+D
-        file has its records end to end too, and only ``times`` shows the pauses between them.
-    unread
-        Channels of the file that are in neither ``table`` nor ``source``, and why. They are those
-        of an EDF, BDF or GDF file whose rate is not the main one.
-    breaks
-        The rows, counted from 0, that do not follow the row before in time: the first of each
-        later trial or block, and the first after each pause.
-    bad_rows
-        The rows, counted from 0, that the file marks as bad. ``table`` holds their values as they
-        were saved, and `selection.numbers` gives NaN for them, so that they are gaps.
-    times
-        Columns that say when each row was taken, if the format knows more than its rate: "time"
-        in seconds and, for epochs, "trial" from 1. They are not in ``table``, and have its index.
-    positions
-        Where electrodes sit on the head seen from above, with the nose at (0, 1).
-    """
+    """One file's columns, with a row for each sample."""
 
     path: Path
+    # Its index is the number by which the user would find a row, and `row_word` its name.
     table: pd.DataFrame
     row_word: str = "row"
+    # Without names, the columns are called "column 1" and so on.
     has_names: bool = True
     sample_rate: float | None = None
+    # What each column is: as the format says, or else as `read_recording` takes it to be.
     roles: dict[str, str] = field(default_factory=dict)
-    texts: dict[str, pd.Series] = field(default_factory=dict)
+    # For a column of numbers or dates, the cells that hold a word, such as NA or Mean.
+    words: dict[str, pd.Series] = field(default_factory=dict)
+    # As the file gives them, although MNE has turned mV and µV into volts.
     units: dict[str, str] = field(default_factory=dict)
+    # Where electrodes sit on the head seen from above, with the nose at (0, 1).
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # The MNE Raw or Epochs. `table` has its channels, and its epochs or records end to end.
     source: Any = None
+    # The channels of an EDF, BDF or GDF file that have another rate, and a phrase that gives it.
     unread: dict[str, str] = field(default_factory=dict)
+    # Rows from 0 that start a later trial or block, or follow a pause.
     breaks: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    # Rows from 0 that the file marks as bad. `table` holds their values all the same.
     bad_rows: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    # "time" in seconds and, for epochs, "trial" from 1, if the format knows more than its rate.
     times: pd.DataFrame | None = None
-    blanks: dict[str, pd.Series] = field(default_factory=dict)
     start_time: float = 0.0
+    # Reads some columns again, with the types and the spelling that they have in the file.
+    stored: Callable[["Recording", list[str]], dict[str, pd.Series]] | None = None
+    # For a format, what writes a copy of the file in which only some columns are changed.
+    copiers: dict[str, Callable[[Path, "Recording", Changes], None]] = field(default_factory=dict)
 
     @property
     def has_gaps(self) -> bool:
@@ -126,33 +106,45 @@ class Recording:
         rows = np.union1d(self.breaks, self.table.index.searchsorted(places)).astype(np.intp)
         self.breaks = rows[(rows > 0) & (rows < len(self.table))]
 
-    def remove(self, is_removed: NDArray[np.bool_]) -> None:
-        """Take rows out of a table. The rows on either side then follow one another."""
-        places, self.breaks = self.table.index[self.breaks], self.breaks[:0]
-        self.table = self.table[~is_removed]
-        self.break_before(places)
-        self.texts, self.blanks = self._in_table(self.texts), self._in_table(self.blanks)
+    def warn_of_skipped(self, kind: str, places: Sequence[int], advice: str = "") -> None:
+        if len(places):
+            first = f"{self.row_word} {places[0]}"
+            self.warn(f"{len(places)} {kind} were skipped, the first at {first}.{advice}")
 
-    def _in_table(self, cells: dict[str, pd.Series]) -> dict[str, pd.Series]:
-        kept = {name: each[each.index.isin(self.table.index)] for name, each in cells.items()}
-        return {name: each for name, each in kept.items() if len(each)}
+    def remove(self, is_removed: NDArray[np.bool_], kind: str, advice: str = "") -> None:
+        """Take rows out of a table. The rows on either side then follow one another."""
+        if is_removed.any():
+            self.warn_of_skipped(kind, self.table.index[is_removed], advice)
+            places, self.breaks = self.table.index[self.breaks], self.breaks[:0]
+            self.table = self.table[~is_removed]
+            self.break_before(places)
+
+    def texts(self, name: str) -> pd.Series:
+        """The words of a column that do not stand for a missing number."""
+        words = self.words.get(name, pd.Series(dtype=object))
+        return words[words.index.isin(self.table.index) & ~words.map(is_missing).astype(bool)]
 
     def check_is_numeric(self, name: str) -> None:
-        if name not in self.texts:
+        if (texts := self.texts(name)).empty:
             return
-        texts = self.texts[name]
         row, text = next(iter(texts.items()))
         remedy = f"{SKIP_HINT}, or have `separate` --drop the column."
         if is_number(text) and len(texts) > self.table[name].count():
             remedy = "Give the decimal mark with --decimal."
         elif 4 * len(texts) > len(self.table):
             remedy = f"Nor are {len(texts) - 1} more. Mend them, or have `separate` --drop it."
-        elif not self.has_names and row < self.table.index[0] + 20 and len(self.texts) > 1:
+        elif not self.has_names and row < self.table.index[0] + 20 and len(self.words) > 1:
             remedy = f"If it names the columns, pass --header {row}. {remedy}"
         raise ValueError(
             f"{self.path}: {self.row_word} {row} has {text!r} in column {name!r}, which is not a "
             f"number. {remedy}"
         )
+
+
+def blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Runs of rows that are small enough to copy."""
+    size = 1 + VALUES_AT_ONCE // n_columns
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def _names_in(items: Sequence[str]) -> set[str]:

@@ -37,15 +37,26 @@ class Selection:
 
 def find_columns(recording: Recording, wanted: Sequence[str]) -> list[str]:
     """Each item is a name, a position from 1, a range of positions, or a comma-separated list."""
-    names, found = list(recording.table.columns), []
-    for item in map(plain_name, wanted):
+    names = list(recording.table.columns)
+    items = [
+        part
+        for item in map(plain_name, wanted)
+        for part in ([item] if item in names else filter(None, map(plain_name, item.split(","))))
+    ]
+    found = []
+    for item in items:
         span = re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*))?", item)
+        positions = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
         if item in names:
             found.append(item)
-        elif span and int(span[1]) <= int(span[2] or span[1]) <= len(names):
-            found += names[int(span[1]) - 1 : int(span[2] or span[1])]
-        elif "," in item:
-            found += find_columns(recording, [part for part in item.split(",") if part.strip()])
+        elif positions and positions[-1] <= len(names):
+            placed, named = [names[k - 1] for k in positions], list(map(str, positions))
+            if set(named) <= set(names) and named != placed:
+                raise ValueError(
+                    f"In {recording.path}, {item} could be names or positions. List the names with "
+                    f"commas: {','.join(named)} or {','.join(placed)}."
+                )
+            found += placed
         else:
             raise ValueError(_no_such_column(recording, item))
     return list(dict.fromkeys(found))
@@ -85,14 +96,13 @@ def select_channels(
         len(r.table) for r in recordings
     ):
         n_rows, n_columns = first.table.shape
-        remedy = (
-            "If its rows are the channels, pass --transpose."
-            if n_rows <= n_columns
-            else f"{selection} Name the channels with --columns."
-        )
+        remedy = f" {selection} Name the channels with --columns."
+        if n_rows <= n_columns:
+            is_table = first.row_word != "sample"
+            remedy = " If its rows are the channels, pass --transpose." * is_table
         raise ValueError(
             f"{first.path} has {n_rows} row(s) and {n_columns} column(s). Unmixing needs at least "
-            f"2 channels, and many more samples than channels. {remedy}"
+            f"2 channels, and many more samples than channels.{remedy}"
         )
     return selection
 
@@ -129,7 +139,8 @@ def numbers(recording: Recording, names: Sequence[str], gaps: bool) -> pd.DataFr
             )
     table = recording.table[list(names)].astype(np.float64)
     if not gaps:
-        _refuse_missing(recording, table, ~np.isfinite(table.to_numpy()))
+        is_missing = np.column_stack([~np.isfinite(column) for _, column in table.items()])
+        _refuse_missing(recording, table, is_missing)
     if len(recording.bad_rows):
         table.iloc[recording.bad_rows] = np.nan
     return table
@@ -167,8 +178,7 @@ def labels(recording: Recording, name: str, gaps: bool) -> NDArray:
     column = recording.table[name]
     column = column.astype(float) if types.is_numeric_dtype(column) else column
     text = column.map(str, na_action="ignore").astype(object)
-    for cells in (recording.texts, recording.blanks):
-        text = text.fillna(cells[name]) if name in cells else text
+    text = text.fillna(recording.words.get(name, {}))
     if not gaps:
         _refuse_missing(recording, text.to_frame(), pd.isna(text.to_numpy())[:, None])
     return text.to_numpy(object)

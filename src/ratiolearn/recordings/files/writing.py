@@ -1,24 +1,25 @@
 """Writing components, and the parts of that which a cleaned recording needs too."""
 
+import io
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pandas.api import types
-from scipy.io import wavfile
 
 from ratiolearn.recordings.files import mne_writing
+from ratiolearn.recordings.files.cells import is_number
 from ratiolearn.recordings.files.clock import Clock
 from ratiolearn.recordings.files.edf_writing import write_edf
-from ratiolearn.recordings.files.recording import Recording, column_names
+from ratiolearn.recordings.files.recording import Recording, blocks, column_names
 
 FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 # EDF's 16 bits span this many standard deviations each way, at most.
 EDF_RANGE = 100.0
+PCM_BITS = {"PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 LIBRARIES = {"edf": "edfio", "bdf": "edfio", "fif": "mne"}
 
 
@@ -41,6 +42,11 @@ def check_writable(kind: str, clock: Clock) -> None:
         raise ValueError(
             f"{kind.upper()} output takes 1 Hz to 1 MHz, not {clock.sample_rate:g} Hz. Use CSV."
         )
+    if kind == "wav" and clock.sample_rate % 1:
+        raise ValueError(
+            f"WAV holds only whole numbers of hertz, not {clock.sample_rate:g}. Use another "
+            "format, or give a whole rate with --sample-rate."
+        )
     if kind in LIBRARIES and not (find_spec("mne") and find_spec(LIBRARIES[kind])):
         raise ValueError(f'Writing {kind.upper()} needs MNE: pip install "ratiolearn[mne]".')
 
@@ -54,19 +60,39 @@ def as_table(components: NDArray, clock: Clock) -> pd.DataFrame:
 
 def write_csv(path: Path, table: pd.DataFrame, delimiter: str = ",", header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    safe = table.rename(columns=_inert)
-    for name in safe:
-        if not types.is_numeric_dtype(safe[name]):
-            safe[name] = safe[name].map(_inert)
-    safe.to_csv(
-        path, sep=delimiter, header=header, index=False, lineterminator="\n", encoding="utf-8"
-    )
+    names, safe = [_inert(name) for name in table], table.copy(deep=False)
+    for name, column in table.items():
+        if not types.is_numeric_dtype(column):
+            safe[name] = column.map(_inert)
+    safe.to_csv(path, sep=delimiter, header=header and names, index=False, lineterminator="\n")
 
 
-def write_npy(path: Path, array: NDArray) -> None:
+def write_npy(path: Path, table: pd.DataFrame, dtype: DTypeLike, transpose: bool = False) -> None:
+    """A ``dtype`` with fields gives a structured array."""
+    dtype = np.dtype(dtype)
+    shape = (len(table),) if dtype.names else table.shape[:: -1 if transpose else 1]
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": transpose}
     with path.open("wb") as file:
-        # Given the file itself, NumPy writes in C, and its error would not name a full disk.
-        np.save(cast(Any, SimpleNamespace(write=file.write)), array)
+        np.lib.format.write_array_header_1_0(file, header | {"shape": shape})
+        for part in (table.iloc[rows] for rows in blocks(*table.shape)):
+            file.write(np.asarray(part.to_records(False) if dtype.names else part, dtype).tobytes())
+
+
+def write_wav(
+    path: Path, table: pd.DataFrame, clock: Clock, subtype: str = "FLOAT", container: str = "WAV"
+) -> None:
+    """Gaps hold zeros. Float samples are not clipped."""
+    import soundfile
+
+    # Given the path, libsndfile would not say that the disk is full.
+    content, rate = io.BytesIO(), round(cast(float, clock.sample_rate))
+    with soundfile.SoundFile(content, "w", rate, table.shape[1], subtype, None, container) as sound:
+        for rows in blocks(*table.shape):
+            values = np.nan_to_num(table.iloc[rows].to_numpy(float), posinf=0, neginf=0)
+            if bits := PCM_BITS.get(subtype):
+                values = np.round(values * 2.0 ** (bits - 1)).astype(np.int32) << (32 - bits)
+            sound.write(values)
+    path.write_bytes(content.getbuffer())
 
 
 def write_components(
@@ -78,26 +104,22 @@ def write_components(
     """
     kind = kind_of(path)
     check_writable(kind, clock)
+    table = pd.DataFrame(components, columns=component_names(components.shape[1]))
     if kind == "csv":
         write_csv(path, as_table(components, clock))
     elif kind == "npy":
-        write_npy(path, components)
+        write_npy(path, table, components.dtype)
     elif kind == "wav":
-        _write_wav(path, np.nan_to_num(components), cast(float, clock.sample_rate))
+        # A spike may exceed full scale, and so does not make the rest inaudible.
+        write_wav(path, table / table.abs().max().clip(1, 30), clock)
     else:
-        table = pd.DataFrame(components, columns=component_names(components.shape[1]))
         signals = mne_writing.components_for_mne(table, cast(float, clock.sample_rate), recording)
         if kind == "fif":
-            mne_writing.write_fif(path, signals, "single")
+            signals.save(path, fmt="single", verbose="error")
         else:
-            write_edf(path, mne_writing.continuous(signals), dict.fromkeys(table, EDF_RANGE))
+            write_edf(path, mne_writing.continuous(signals), {}, dict.fromkeys(table, EDF_RANGE))
 
 
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
-
-
-def _write_wav(path: Path, components: NDArray, sample_rate: float) -> None:
-    """Float samples are not clipped, so a spike is kept without making the rest inaudible."""
-    peaks = np.minimum(np.abs(components).max(axis=0), 30).clip(min=1)
-    wavfile.write(path, round(sample_rate), (components / peaks).astype(np.float32))
+    is_risky = isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not is_number(cell)
+    return f"'{cell}" if is_risky else cell

@@ -92,7 +92,9 @@ def role(name: str, column: pd.Series, *, has_labels: bool = True) -> Role:
     if has_labels:
         is_named = any(map(LABEL_WORD.fullmatch, words(name)))
         is_stepwise = len(moves) < len(steps) / (3 if is_named else 20)
-        has_few_levels = len(pd.unique(values)) <= min(MOST_LEVELS, len(values) // 10)
+        most = min(MOST_LEVELS, len(values) // 10)
+        # The first rows settle it for most channels, and quickly.
+        has_few_levels = all(len(pd.unique(part)) <= most for part in (values[:1000], values))
         if has_few_levels or (is_stepwise and (is_whole or is_named)):
             return "label"
     # Between its samples, a slower sensor's column is empty, or 0, or repeats the last one.

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ratiolearn.unmixing.preparation.joins import joins
 from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES, MARKS_GAPS, SAMPLE_RATE
-
-# MNE marks the joins of a recording with the first two, and EEGLAB with the last.
-JOINS = "bad", "edge", "boundary"
 
 
 def is_mne(X: Any) -> bool:
-    """Whether X is a Raw or an Epochs, or a list of them."""
+    """Whether X is a Raw or an Epochs, or a list of them. An Evoked is refused."""
     mne = sys.modules.get("mne")  # without it there are none, and it need not be installed
     first = X[0] if isinstance(X, list | tuple) and len(X) > 0 else X
+    if mne is not None and isinstance(first, mne.Evoked):
+        raise ValueError(
+            "An Evoked is an average of trials. Pass the Raw or the Epochs that it was made from, "
+            "and average afterwards."
+        )
     return mne is not None and isinstance(first, mne.io.BaseRaw | mne.BaseEpochs)
 
 
@@ -46,7 +49,7 @@ def as_tables(X: Any, names: Sequence[str] | None, *, blank_bad_spans: bool = Fa
     rejection = "NaN" if blank_bad_spans else None
     values = X.get_data(picks, reject_by_annotation=rejection, verbose="error")
     if blank_bad_spans:
-        values[:, _joins(X)] = np.nan
+        values[:, joins(X)] = np.nan
     return _table(values, names, known)
 
 
@@ -111,15 +114,6 @@ def _table(values: Any, names: list[str], known: dict[str, Any]) -> pd.DataFrame
     table = pd.DataFrame(values.T, columns=names, copy=False)
     table.attrs = known
     return table
-
-
-def _joins(raw: Any) -> list[int]:
-    onsets = [
-        each["onset"] - raw.first_time
-        for each in raw.annotations
-        if each["description"].lower().startswith(JOINS)
-    ]
-    return [row for row in raw.time_as_index(onsets, use_rounding=True) if 0 < row < raw.n_times]
 
 
 def _data_channels(info: Any) -> list[str]:
