@@ -219,8 +219,7 @@ def test_units_are_kept(tmp_path, source, target):
     assert [each.physical_dimension for each in after] == [*units.values(), "%"]
     expected = (SIGNALS * [0.5, 1, 1]).assign(SpO2=97)
     np.testing.assert_allclose(np.transpose([each.data for each in after]), expected, 2e-3, 1e-3)
-    kinds = mne.io.read_raw(halve(path, "fif")[0]).get_channel_types()
-    assert kinds == ["eeg", "eeg", "misc", "misc"]
+    assert "FIF has no place for the units of Pz, SpO2" in halve(path, "fif")[1]
 
 
 @pytest.mark.parametrize("kind", EDF)

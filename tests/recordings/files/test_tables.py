@@ -85,6 +85,11 @@ def test_a_row_of_empty_cells_is_skipped_with_a_warning_or_is_a_gap(read):
     assert np.flatnonzero(read(content, gaps=True).isna().all(axis=1)).tolist() == [9]
 
 
+def test_a_line_with_a_number_is_never_skipped_in_silence(read):
+    with pytest.warns(UserWarning, match="unlike the samples were skipped, the first at line 2"):
+        assert len(read(HEADER + "Gain,8,\n" + BODY)) == 40
+
+
 THOUSANDS = "a;b\n" + "".join(
     f"{k * 7 % 9 + 1},{k * 37 % 900 + 100};{k * k % 97}\n" for k in range(40)
 )
@@ -125,6 +130,7 @@ def test_a_refusal_names_the_option_that_settles_it(read, content, message, reme
         (CLEAN + "1,2\0005,3\n", "line 42 is damaged"),
         (CLEAN + '1,2,"3\n' + BODY, "line 42 never ends"),
         (CLEAN + "1,2_0,3\n", "line 42 has '2_0'"),
+        ("#DIV/0!,1.5,2.5\n" + BODY, "line 1 has '#DIV/0!'.*--header 1"),
         (HEADER, "no rows of numbers"),
         ("", "is empty"),
         (",".join(["0.5"] * 2000) + "\n", "limit is 1,024 channels"),

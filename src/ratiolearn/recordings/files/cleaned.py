@@ -28,11 +28,8 @@ def write_cleaned(
     """``cleaned`` has the changed columns. What ``path``'s format cannot hold brings a warning."""
     kind, old, source = writing.kind_of(path), recording.table, recording.source
     writing.check_writable(kind, clock)
-    if (
-        source is not None
-        and kind in writing.LIBRARIES
-        and clock.sample_rate != source.info["sfreq"]
-    ):
+    rate = recording.sample_rate
+    if source is not None and kind in writing.LIBRARIES and clock.sample_rate != rate:
         raise ValueError(
             f"{recording.path} keeps its own sample rate in FIF and EDF. Leave out --sample-rate, "
             "or write a table."
@@ -51,6 +48,9 @@ def write_cleaned(
     recording = edf.with_other_rates(recording, options) if recording.unread else recording
     if source is not None and kind != "fif":
         _warn_of_loss(kind, _lost_from_mne(recording.source, kind), "FIF")
+    odd = [name for name, unit in recording.units.items() if unit not in ("", "V", *IN_VOLT)]
+    if source is not None and odd and kind not in ("edf", "bdf"):
+        _warn_of_loss(kind, [f"the units of {', '.join(odd)}"], "EDF")
     if kind in writing.LIBRARIES:
         signals = _for_mne(recording, list(cleaned), clock, kind)
         if kind == "fif":
@@ -67,7 +67,7 @@ def write_cleaned(
     elif kind == "wav":
         _write_wav(path, recording, clock)
     else:
-        table = _as_table(_as_stored(recording, list(changes), kind), clock)
+        table = _as_table(_as_stored(recording, list(cleaned), kind), clock)
         if kind == "parquet":
             arrow.write_parquet(path, table)
         elif kind == "xlsx":
@@ -106,28 +106,22 @@ def _for_mne(recording: Recording, channels: list[str], clock: Clock, kind: str)
     is_gap[recording.bad_rows] = False
     if source is not None:
         raw = mne_writing.as_raw(table, source.info.copy(), source)
-        # MNE has taken every signal of an EDF file for EEG in volts.
-        others = [
-            channel
-            for name, channel, each in zip(
-                table, raw.ch_names, raw.get_channel_types(), strict=True
-            )
-            if each == "eeg" and recording.units.get(name, "") not in ("", "V", *IN_VOLT)
-        ]
-        raw.set_channel_types(dict.fromkeys(others, "misc"), on_unit_change="ignore")
         return mne_writing.mark_stretches(raw, is_gap)
 
     assert clock.sample_rate
-    texts = table.select_dtypes(exclude=["number", "bool"])
-    labels = {name: pd.factorize(texts[name]) for name in texts if name not in clock.columns}
-    starts = {name: np.flatnonzero(np.diff(labels[name][0], prepend=-2)) for name in labels}
-    starts = {name: at for name, at in starts.items() if SHORTEST_LABELLED * len(at) <= len(table)}
-    numbers = _numbers(recording, [*clock.columns, *starts], kind)
+    events = {}
+    for name, column in table.items():
+        if not (types.is_numeric_dtype(column) or name in clock.columns):
+            rows = np.flatnonzero(np.diff(pd.factorize(column)[0], prepend=-2))
+            events |= {name: rows} if SHORTEST_LABELLED * len(rows) <= len(table) else {}
+    numbers = _numbers(recording, [*clock.columns, *events], kind)
     raw = mne_writing.raw_of_table(numbers, clock.sample_rate)
-    for name, rows in starts.items():
-        codes, lengths = labels[name][0][rows], np.diff(rows, append=len(table))
-        texts = [f"{name}/{label}" for label in labels[name][1][codes[codes >= 0]]]
-        mne_writing.annotate(raw, rows[codes >= 0], lengths[codes >= 0], texts)
+    for name, rows in events.items():
+        labels, lengths = table[name].to_numpy()[rows], np.diff(rows, append=len(table))
+        known = pd.notna(labels)
+        mne_writing.annotate(
+            raw, rows[known], lengths[known], [f"{name}/{k}" for k in labels[known]]
+        )
     if (start := start_of(recording, clock)) is not None:
         raw.set_meas_date(start.to_pydatetime(warn=False))
     return mne_writing.mark_stretches(raw, is_gap, recording.breaks)
@@ -157,11 +151,9 @@ def _as_stored(recording: Recording, changed: list[str], kind: str) -> Recording
 def _as_table(recording: Recording, clock: Clock) -> pd.DataFrame:
     """With columns for what the file knew beside its channels: the time, and the events."""
     table, source = recording.table, recording.source
-    is_timed = recording.times is not None or (recording.sample_rate and recording.has_names)
+    before = dict(clock.columns) if recording.sample_rate and recording.has_names else {}
     before = {
-        k: v
-        for k, v in clock.columns.items()
-        if is_timed and (source is not None or k not in table)
+        name: each for name, each in before.items() if source is not None or name not in table
     }
     after = {}
     if mne_writing.is_epochs(source):

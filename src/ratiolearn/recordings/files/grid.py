@@ -24,7 +24,7 @@ Numbered = Iterable[tuple[int, list[Any]]]
 COMMENT = re.compile(r"%|#(?!N/A|[A-Z/0]+[!?])")
 CELLS_AT_ONCE = 100_000
 HEADERS, EMPTY, FOOTER = "repeated header(s)", "empty row(s)", "line(s) of text at the end"
-TOO_LONG = "row(s) with too many values"
+TOO_LONG, UNLIKE = "row(s) with too many values", "row(s) with numbers that are unlike the samples"
 ADVICE = {
     HEADERS: " Each block is a stretch of its own.",
     EMPTY: " If they stand for lost samples, pass --gaps.",
@@ -47,9 +47,8 @@ def read_grid(
         for name, column in zip(names, zip(*block.values(), strict=True), strict=True):
             values = cells.as_numbers(column, decimal or ".")
             # It grows in place, as joining the blocks at the end would double the memory.
-            numbers[name] = whole = numbers[name].astype(
-                np.result_type(numbers[name], values), copy=False
-            )
+            kind = np.result_type(numbers[name], values)
+            numbers[name] = whole = numbers[name].astype(kind, copy=False)
             whole.resize(len(whole) + len(values), refcheck=False)
             whole[-len(values) :] = values
             unread = np.flatnonzero(np.isnan(values)) if any(column) else ()
@@ -113,9 +112,8 @@ def _samples(
         if is_keyed(row) and start_of(row) in header_starts:
             return False
         values = [row[k] for k in layout.numeric if k < len(row)]
-        return any(map(is_number, values)) or (
-            all(map(is_missing, values)) and start_of(row) not in header_starts
-        )
+        is_lost = all(map(is_missing, values)) and start_of(row) not in header_starts
+        return is_lost or any(map(is_number, values))
 
     def fitted(line: int, row: list[str]) -> Iterator[tuple[int, list[str]]]:
         """Text after the last column is a note. A number there means that cells have shifted."""
@@ -144,6 +142,9 @@ def _samples(
             elif not COMMENT.match(row[0]):
                 yield from fitted(line, row)
 
+    for line, row in layout.above.items() if layout.header and not options.first_line else ():
+        if line > layout.header and any(map(is_number, row)) and not is_keyed(row):
+            skipped[UNLIKE].append(line)
     held: Rows = {}
     for line, row in rows:
         if not is_sample(row):

@@ -1,10 +1,11 @@
 """Finding the header and the first row of data among the first rows of a table or sheet."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
+
+import numpy as np
 
 from ratiolearn.recordings.files.cells import as_float, is_missing, is_number
 from ratiolearn.recordings.files.recording import ReadOptions
@@ -67,17 +68,12 @@ def body(rows: Rows) -> list[list[str]]:
 def find_layout(
     rows: Rows, options: ReadOptions, comments: Collection[int] = (), *, is_spaced: bool = False
 ) -> Layout:
-    """The lines in ``comments`` may hold names, but not data.
-
-    Where spaces separate the cells, a name or a title may be several of them.
-    """
+    """The lines in ``comments`` may hold names, but not data."""
     header, first = options.header, options.first_line
     if header and header not in rows:
         raise ValueError(f"--header is {header}, but that line is empty or too far down.")
     if first and (first not in rows or first <= (header or 0)):
-        raise ValueError(
-            f"--first-line is {first}, but that line is empty or not below the header."
-        )
+        raise ValueError(f"--first-line is {first}, which is empty or not below the header.")
     top = first or (header or 0) + 1
     plain = {line: cells for line, cells in rows.items() if line not in comments and line >= top}
     sample = body(plain)
@@ -136,15 +132,12 @@ class _Shape:
 
     def may_be_sample(self, cells: list[str]) -> bool:
         """Whether it has a time of day, or more numbers and marks of missing ones than words."""
-        values = [value for value in self.values(cells) if value.strip("-")]
-        n_words = sum(
-            not (is_number(v) or is_missing(v) or NEARLY_A_NUMBER.fullmatch(v)) for v in values
-        )
-        is_stamped = (
-            bool(re.search(r"\d:\d\d", cells[0])) and not values and bool(filled(cells[1:]))
-        )
-        is_long_enough = len(cells) > max(self.numeric) and not is_keyed(cells)
-        return is_long_enough and (is_stamped or len(values) > 2 * n_words)
+        if len(cells) <= max(self.numeric) or is_keyed(cells):
+            return False
+        if not (values := [value for value in self.values(cells) if value.strip("-")]):
+            return bool(re.search(r"\d:\d\d", cells[0]) and filled(cells[1:]))
+        are_fit = (is_number(v) or is_missing(v) or NEARLY_A_NUMBER.fullmatch(v) for v in values)
+        return 2 * sum(map(bool, are_fit)) > len(values)
 
     def counts_columns(self, cells: list[str]) -> bool:
         """Whether a row reads 0, 1, 2, … as pandas names unnamed columns."""
@@ -188,13 +181,9 @@ class _Shape:
 
 def _rises(cells: list[str]) -> bool:
     """Whichever the decimal mark is."""
-    for mark in ".,":
-        numbers = [value for cell in cells if (value := as_float(cell, mark)) is not None]
-        steps = [b - a for a, b in itertools.pairwise(numbers) if a != b]
-        are_enough = len(numbers) > max(5, 0.9 * sum(map(is_number, cells)))
-        if are_enough and 10 * sum(step > 0 for step in steps) > 9 * len(steps):
-            return True
-    return False
+    readings = (np.array([as_float(cell, mark) for cell in cells], float) for mark in ".,")
+    steps = np.diff(max((each[np.isfinite(each)] for each in readings), key=len))
+    return bool(len(steps) >= 5 and np.sum(steps > 0) > 0.9 * np.sum(steps != 0))
 
 
 def is_keyed(cells: list[str]) -> bool:
@@ -217,29 +206,20 @@ def _header_line(above: Rows, comments: Collection[int], shape: _Shape) -> int:
         cells, names = above[line], shape.aligned(above[line])
         values, is_list = shape.values(names), shape.listed(cells) is not None
         is_plain = not (is_list or line in comments or is_keyed(cells))
-        n_values = sum(bool(re.match(r"\W*\d", name)) for name in names)
         if is_plain:
-            # Names that are numbers have a word or nothing where the time would be.
-            is_sample = shape.may_be_sample(names) and not (
-                shape.numeric[0] == 0
-                and (
-                    not (is_number(values[0]) or is_missing(values[0]))
-                    or (shape.n_leading and not values[0])
-                )
-            )
-            fits = len(names) == shape.width if shape.is_spaced else len(names) > max(shape.numeric)
-            fits = fits and 2 * sum(map(bool, values)) > len(values) and not is_sample
+            # Names may be numbers if a word or nothing stands above the clock.
+            names_clock = shape.n_leading and not (is_number(names[0]) or names[0] in ("NaN", "NA"))
+            fits = (names_clock and 0 in shape.numeric) or not shape.may_be_sample(names)
+            fits = fits and len(names) > max(shape.numeric) and 2 * values.count("") < len(values)
         else:
-            fits = len(names) == shape.width and 2 * n_values < len(names)
+            fits = 2 * sum(bool(re.match(r"\W*\d", name)) for name in names) < len(names)
             fits = fits and (is_list or not any(is_number(n) or n[-1:] in "=:" for n in names))
-        if not fits or (_is_metadata(cells) and not is_list):
+        is_aligned = len(names) == shape.width or (is_plain and not shape.is_spaced)
+        if not (fits and is_aligned) or (_is_metadata(cells) and not is_list):
             return ()
-        are_words, are_distinct = (
-            not any(map(is_number, names)),
-            2 * len(set(names)) > len(names) + 1,
-        )
+        are_words, are_varied = not any(map(is_number, names)), 2 * len(set(names)) > len(names) + 1
         is_titled = is_list and bool(TITLE.fullmatch(start_of(cells)))
-        return not _are_units(names), is_plain, are_words, are_distinct, is_titled, is_list
+        return not _are_units(names), is_plain, are_words, are_varied, is_titled, is_list
 
     merits = {line: each for line in above if (each := merit(line))}
     best = [line for line, each in merits.items() if each == max(merits.values())]

@@ -133,7 +133,7 @@ class Recording:
             remedy = "Give the decimal mark with --decimal."
         elif 4 * len(texts) > len(self.table):
             remedy = f"Nor are {len(texts) - 1} more. Mend them, or have `separate` --drop it."
-        elif not self.has_names and row < self.table.index[0] + 20 and len(self.words) > 1:
+        elif not self.has_names and row < self.table.index[0] + 20:
             remedy = f"If it names the columns, pass --header {row}. {remedy}"
         raise ValueError(
             f"{self.path}: {self.row_word} {row} has {text!r} in column {name!r}, which is not a "
