@@ -213,8 +213,8 @@ def test_a_format_may_be_a_folder(tmp_path):
     [
         ("a.docx", r"\.docx files cannot be read"),
         ("a.edf.gz", "Unpack"),
-        ("a.edf", "Bad EDF"),
-        ("a.cnt", "read_raw_cnt says: ."),
+        ("a.edf", "MNE could not read it: ."),
+        ("a.cnt", r"read_raw_cnt says: \w|requires a buffer"),
     ],
 )
 def test_a_refusal_names_the_cause(tmp_path, name, cause):

@@ -214,12 +214,14 @@ def test_units_are_kept(tmp_path, source, target):
         for name, unit in units.items()
     ]
     signals.append(signal(np.full(50, 97.0), 25, label="SpO2", physical_dimension="%"))
-    file(signals).write(path := tmp_path / f"in.{source}")
-    after = getattr(edfio, f"read_{target}")(halve(path, target)[0]).signals
+    file(signals, patient=edfio.Patient(code="P7")).write(path := tmp_path / f"in.{source}")
+    out, said = halve(path, target)
+    assert "no place for the subject's details" in said
+    after = getattr(edfio, f"read_{target}")(out).signals
     assert [each.physical_dimension for each in after] == [*units.values(), "%"]
     expected = (SIGNALS * [0.5, 1, 1]).assign(SpO2=97)
     np.testing.assert_allclose(np.transpose([each.data for each in after]), expected, 2e-3, 1e-3)
-    assert "FIF has no place for the units of Pz, SpO2" in halve(path, "fif")[1]
+    assert "no place for the units of Pz, SpO2" in halve(path, "fif")[1]
 
 
 @pytest.mark.parametrize("kind", EDF)

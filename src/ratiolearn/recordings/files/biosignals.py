@@ -67,9 +67,15 @@ def open_with_mne(path: Path, **settings: Any) -> Any:
                 try:
                     getattr(mne.io, reader)(path, verbose="error")
                 except Exception as cause:
-                    words = re.sub(r"(?m)^\s.*", "", str(cause)).split()  # less any traceback
-                    causes.append(f"{reader} says: {' '.join(words)}")
-            raise ValueError(f"MNE could not read it: {'; '.join(causes) or error}") from error
+                    causes.append(f"{reader} says: {_in_a_line(cause)}")
+            reason = " ".join(causes) or _in_a_line(error)
+            raise ValueError(f"MNE could not read it: {reason}") from error
+
+
+def _in_a_line(error: Exception) -> str:
+    """Some of MNE's errors quote a traceback, and some have no words."""
+    text = re.sub(r"(?m)^[ >]+File .*(\n[ >].*)*", "", str(error))
+    return " ".join(text.split()) or "It is damaged, or of another format."
 
 
 def continuous(path: Path, raw: Any) -> Recording:

@@ -89,6 +89,7 @@ def _lost_from_mne(source: Any, kind: str) -> list[str]:
         f"the mark of {', '.join(info['bads'])} as bad": info["bads"],
         f"the types of {', '.join(typed[:10])}{', …' * (len(typed) > 10)}": typed,
         "the positions of the electrodes": info["dig"],
+        "the subject's details": is_edf and set((info["subject_info"] or {}).values()) - {"X", 0},
         "the projectors": info["projs"],
         "the filter settings": not is_edf and info["highpass"],
     }
@@ -109,7 +110,7 @@ def _for_mne(recording: Recording, channels: list[str], clock: Clock, kind: str)
         return mne_writing.mark_stretches(raw, is_gap)
 
     assert clock.sample_rate
-    events = {}
+    events: dict[str, Any] = {}
     for name, column in table.items():
         if not (types.is_numeric_dtype(column) or name in clock.columns):
             rows = np.flatnonzero(np.diff(pd.factorize(column)[0], prepend=-2))
@@ -204,5 +205,5 @@ def _write_wav(path: Path, recording: Recording, clock: Clock) -> None:
 
 def _warn_of_loss(kind: str, lost: list[str], better: str) -> None:
     if lost:
-        text = f"{kind.upper()} has no place for {'; '.join(lost)}. {better} has."
+        text = f"This {kind.upper()} file has no place for {'; '.join(lost)}. {better} has."
         warnings.warn(text, stacklevel=1)

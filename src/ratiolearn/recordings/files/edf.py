@@ -24,7 +24,7 @@ SLOW_RATE = 20
 # A time-stamped annotation list: an onset, perhaps a duration, and texts.
 TIMED_TEXTS = re.compile(r"([+-][\d.]+)(?:\x15([\d.]+))?\x14(.*?)\x14\0", re.DOTALL)
 # The bytes that each signal has in the header before these fields, which are eight bytes long.
-UNIT, LEAST, GREATEST = 96, 104, 112
+UNIT, LIMITS, STEPS = 96, (104, 112), (120, 128)
 
 
 def read_edf(path: Path, options: ReadOptions) -> Recording:
@@ -99,11 +99,8 @@ def _units_and_pauses(path: Path, raw: Any, encoding: str) -> tuple[dict[str, st
         raise ValueError(
             "Its annotations are not UTF-8 text. Name their encoding, as in --encoding latin-1."
         ) from None
-    units = {
-        name: bytes(_field(content, header, UNIT, k)).decode("latin1").strip(" \0")
-        for name, k in zip(column_names(raw.ch_names), header["sel"], strict=True)
-    }
-    units |= {name: "uV" for name, gain in zip(units, header["units"], strict=True) if gain == 1e-6}
+    places = zip(column_names(raw.ch_names), header["sel"], header["units"], strict=True)
+    units = {n: "uV" if gain == 1e-6 else _text(content, header, UNIT, k) for n, k, gain in places}
     return units, notes if bytes(content[195:197]) == b"+D" else []
 
 
@@ -115,12 +112,11 @@ def _copy(path: Path, recording: Recording, changes: Changes) -> None:
     for name, new in changes.items():
         k = recording.table.columns.get_loc(name)
         place, values = header["sel"][k], new / header["units"][k]
-        limits = header["physical_min"][k], header["physical_max"][k]
-        steps = header["digital_min"][k], header["digital_max"][k]
+        steps = [float(_text(content, header, at, place).replace(",", ".")) for at in STEPS]
         digital = np.round((values - header["offsets"][k]) / header["cal"][k])
         if digital.min() < min(steps) or digital.max() > max(steps):
             limits = EdfSignal(np.array([values.min(), values.max()]), 1).physical_range
-            for field, limit in zip((LEAST, GREATEST), limits, strict=True):
+            for field, limit in zip(LIMITS, limits, strict=True):
                 text = str(limit).removesuffix(".0").ljust(8)
                 _field(content, header, field, place)[:] = list(text.encode())
             digital = np.round(np.interp(values, limits, steps))
@@ -133,6 +129,10 @@ def _copy(path: Path, recording: Recording, changes: Changes) -> None:
 def _field(content: NDArray, header: dict[str, Any], field: int, signal: int) -> NDArray:
     start = 256 + field * header["nchan"] + 8 * signal
     return content[start : start + 8]
+
+
+def _text(content: NDArray, header: dict[str, Any], field: int, signal: int) -> str:
+    return bytes(_field(content, header, field, signal)).decode("latin1").strip(" \0")
 
 
 def _signal(content: NDArray, header: dict[str, Any], signal: int) -> NDArray:

@@ -47,8 +47,8 @@ def read_grid(
         for name, column in zip(names, zip(*block.values(), strict=True), strict=True):
             values = cells.as_numbers(column, decimal or ".")
             # It grows in place, as joining the blocks at the end would double the memory.
-            kind = np.result_type(numbers[name], values)
-            numbers[name] = whole = numbers[name].astype(kind, copy=False)
+            dtype = np.result_type(numbers[name], values)
+            numbers[name] = whole = numbers[name].astype(dtype, copy=False)
             whole.resize(len(whole) + len(values), refcheck=False)
             whole[-len(values) :] = values
             unread = np.flatnonzero(np.isnan(values)) if any(column) else ()
