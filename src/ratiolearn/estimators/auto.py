@@ -1,6 +1,7 @@
 """ICA of a time series with no settings: it tries linear and nonlinear fits, and keeps the best."""
 
 import time
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -16,8 +17,9 @@ from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.maps.chain import Stages
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.samples import Samples
-from ratiolearn.unmixing.search.fitter import Candidate, Fitter
-from ratiolearn.unmixing.search.outcome import findings_of, search
+from ratiolearn.unmixing.search.account import findings_of
+from ratiolearn.unmixing.search.choice import Candidate, choose
+from ratiolearn.unmixing.search.fitter import Fitter
 from ratiolearn.unmixing.solvers.steps import depth
 
 FROM_THE_WINNER = (
@@ -33,7 +35,8 @@ OF_INPUT = (
     *("random_state", "gaps", "highpass", "sample_rate"),
     *("n_features_in_", "feature_names_in_", "n_pairs_", "highpass_"),
 )
-MEASURES = "held_out_likelihood", "memory", "dependence", "seconds"
+MEASURES = "held_out_likelihood", "memory", "explained", "dependence", "seconds"
+LINEAR_SENSORS = {"eeg", "mag", "grad", "csd", "seeg", "ecog", "dbs"}
 COLUMNS = "candidate", "components", *MEASURES, "chosen"
 
 
@@ -157,8 +160,8 @@ class AutoICA(PredictiveEstimator):
     def to_mne(self, info: Any) -> Any:
         """As `LinearICA.to_mne`, if the winner is linear. MNE cannot hold any other."""
         check_is_fitted(self)
-        if not self.is_linear:
-            raise ValueError("The fit is nonlinear, and MNE's ICA is linear. Use LinearICA.")
+        if not isinstance(self.best_, LinearICA):
+            raise ValueError("MNE's ICA cannot hold a nonlinear or coupled fit. Use LinearICA.")
         return self.best_.to_mne(info)
 
     def _unmix(self, X: Any, samples: Samples) -> None:
@@ -171,54 +174,59 @@ class AutoICA(PredictiveEstimator):
             resolve_device(self.device)
         deadline = time.monotonic() + float(budget)
         fitter, entrance = fitter_for(samples, self.random_state, self.device)
-        linear_fits: dict[int, LinearICA] = {}
+        linear_fits: dict[int, tuple[LinearICA, Callable[[], None]]] = {}
 
         def fit_linear(count: int | None) -> Stages:
-            fitter.announce("linear ICA")
             ica = self._sharing_input(LinearICA(count, check_halves=True, progress=False))
-            ica._unmix(X, samples)
-            linear_fits[ica.n_components_] = ica
+            if fitter.horizon and fitter.horizon.are_discrete:  # on counts it never converges
+                ica.max_iter = 20
+            check = ica._solve(X, samples, lambda _: None)
+            linear_fits[ica.n_components_] = ica, check
             return fitter.as_stages(ica.unmixing_, entrance)
 
-        shape = "{desc} [{elapsed}]"
-        with progress_bar(self.progress, bar_format=shape, desc="Trying") as bar:
-            fitter.deadline, fitter.announce = (
-                deadline,
-                lambda text: bar.set_description_str(f"Trying: {text}"),
+        with progress_bar(self.progress, bar_format="{desc} [{elapsed}]", desc="Trying") as bar:
+            fitter.deadline = deadline
+            fitter.announce = lambda text: bar.set_description_str(f"Trying: {text}")
+            best, found = self._search(fitter, fit_linear, samples)
+            linear, check = (
+                linear_fits.get(best.n_components if best else 0) or linear_fits.popitem()[1]
             )
-            if not fitter.has_enough:
-                fit_linear(self.n_components)
-                (linear,) = linear_fits.values()
-                self._keep_linear(linear, fitter, entrance, [Finding("too_short_to_search")])
-                self.candidates_ = pd.DataFrame(
-                    [("linear ICA", linear.n_components_, *[np.nan] * 4, True)], columns=COLUMNS
-                )
-                return
-            outcome = search(fitter, fit_linear, self.n_components)
-            linear = linear_fits[outcome.best.n_components]
-            if outcome.best is outcome.linear:
-                self._keep_linear(linear, fitter, entrance, findings_of(outcome, fitter))
+            if best is None or best.is_linear_fit:
+                fitter.announce("checking the halves")
+                check()
+                self._keep_linear(linear, fitter, entrance)
             else:
-                self.best_ = self._planned(outcome.best, fitter, entrance)
-                self.inverse_error_ = self.best_.inverse_error_
+                self.best_ = self._sharing_input(PlannedICA(best.steps, device=self.device))
+                vars(self.best_).update(fitted_state(best, fitter, entrance, samples))
                 of_data = [each for each in linear.findings_ if each.level == "warning"]
-                if at_odds := [f for f in linear.findings_ if f.kind == "recordings_disagree"]:
-                    self.best_.reliable_[:], self.best_.findings_ = False, at_odds
-                self.findings_ = of_data + self.best_.findings_ + findings_of(outcome, fitter)
-        self.candidates_ = _table(fitter.tried, outcome.best)
+                self.findings_ = of_data + self.best_.findings_
+                self.inverse_error_ = self.best_.inverse_error_
+        self.findings_ += found
+        alone = [("linear ICA", linear.n_components_, *[np.nan] * len(MEASURES), True)]
+        rows = [_row(each, best) for each in fitter.tried]
+        self.candidates_ = pd.DataFrame(rows or alone, columns=COLUMNS)
 
-    def _keep_linear(
-        self, linear: LinearICA, fitter: Fitter, entrance: LinearUnmixing, found: list[Finding]
-    ) -> None:
-        self.best_, self.findings_ = linear, linear.findings_ + found
-        channels = fitter.components(())
+    def _search(
+        self, fitter: Fitter, fit_linear: Callable[[int | None], Stages], samples: Samples
+    ) -> tuple[Candidate | None, list[Finding]]:
+        """There is no winner if the linear fit is the only one, and so is not judged."""
+        # Voltages and fields add up, so for these sensors the linear model is known to hold.
+        is_typed = set(samples.channel_types or [None]) <= LINEAR_SENSORS
+        if not is_typed:
+            fitter.look_for_causes(self.n_components)
+        if is_typed or not fitter.has_enough:
+            fitter.announce("linear ICA")
+            fit_linear(self.n_components)
+            return None, [Finding("linear_sensors" if is_typed else "too_short_to_search")]
+        is_finished = fitter.search(fit_linear, self.n_components)
+        best = choose(fitter.tried)
+        return best, findings_of(best, fitter.tried) + [Finding("out_of_time")] * (not is_finished)
+
+    def _keep_linear(self, linear: LinearICA, fitter: Fitter, entrance: LinearUnmixing) -> None:
+        self.best_, self.findings_ = linear, list(linear.findings_)
+        channels = fitter.blocks.signals.signals.T[~fitter.blocks.signals.is_fault]
         rebuilt = linear.unmixing_.inverse(linear.unmixing_(entrance.inverse(channels)))
         self.inverse_error_ = relative_error(entrance(rebuilt), channels)
-
-    def _planned(self, best: Candidate, fitter: Fitter, entrance: LinearUnmixing) -> PlannedICA:
-        ica = self._sharing_input(PlannedICA(best.plan, device=self.device))
-        vars(ica).update(fitted_state(best, fitter, entrance))
-        return ica
 
     def _sharing_input(self, candidate: Any) -> Any:
         """The candidate, as it would be after reading this estimator's data."""
@@ -226,17 +234,8 @@ class AutoICA(PredictiveEstimator):
         return candidate
 
 
-def _table(tried: list[Candidate], best: Candidate) -> pd.DataFrame:
-    rows = [
-        (
-            str(each),
-            each.n_components,
-            np.nan if each.evidence.likelihood is None else float(each.evidence.likelihood.mean()),
-            each.evidence.memory,
-            float(each.evidence.dependence.total.mean()),
-            each.seconds,
-            each is best,
-        )
-        for each in tried
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+def _row(candidate: Candidate, best: Candidate | None) -> tuple[Any, ...]:
+    evidence = candidate.evidence
+    likelihood = np.nan if evidence.likelihood is None else float(evidence.likelihood.mean())
+    measures = likelihood, evidence.memory, evidence.explained, evidence.dependence.total.mean()
+    return str(candidate), candidate.n_components, *measures, candidate.seconds, candidate is best

@@ -1,5 +1,6 @@
 """Linear ICA by maximum likelihood."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
@@ -165,45 +166,51 @@ class LinearICA(PredictiveEstimator):
         return self.unmixing_.mean
 
     def _unmix(self, X: Any, samples: Samples) -> None:
-        max_iter = check_count(self.max_iter, "max_iter")
-        if not isinstance(self.tol, Real) or not self.tol > 0:
-            raise ValueError(f"tol must be a positive number, not {self.tol!r}.")
         if self.check_halves not in (True, False, "auto"):
             raise ValueError(
                 f'check_halves must be True, False or "auto", not {self.check_halves!r}.'
             )
-        rng = np.random.default_rng(self.random_state)
         with progress_bar(self.progress, desc="Unmixing") as bar:
-            prepared = prepare(samples, self.n_components)
-            stopping = Stopping(float(self.tol), max_iter, partial(_advance, bar))
-            solver = partial(solve, stopping=stopping, rng=rng)
-            solution = solver(prepared.timeline)
-            matrix = self._keep(solution, prepared, samples)
-            halves, timeline = None, prepared.timeline.with_faults(solution.is_fault)
-            is_small = len(matrix) <= MOST_CHECKED_UNASKED
+            check = self._solve(X, samples, partial(_advance, bar))
+            is_small = self.n_components_ <= MOST_CHECKED_UNASKED
             if is_small if self.check_halves == "auto" else self.check_halves:
                 bar.set_description("Checking the halves")
-                halves = compare_halves(timeline, matrix, solver)
+                check()
+                return
+        self.stability_, self.held_out_ranks_ = np.full(self.n_components_, np.nan), np.empty(0)
+        self.held_out_score_, self.reliable_ = np.nan, np.zeros(self.n_components_, bool)
+        self.findings_.append(Finding("halves_unchecked"))
 
-        self.findings_ = [
-            *channel_findings(X, samples),
-            *lost_rank(self.n_components, prepared.rank, self.n_features_in_),
-        ]
+    def _solve(
+        self, X: Any, samples: Samples, observer: Callable[[float], None]
+    ) -> Callable[[], None]:
+        """Fit, and return the function that checks the fit, which takes longer."""
+        if not isinstance(self.tol, Real) or not self.tol > 0:
+            raise ValueError(f"tol must be a positive number, not {self.tol!r}.")
+        stopping = Stopping(float(self.tol), check_count(self.max_iter, "max_iter"), observer)
+        solver = partial(solve, stopping=stopping, rng=np.random.default_rng(self.random_state))
+        prepared = prepare(samples, self.n_components)
+        solution = solver(prepared.timeline)
+        matrix, marked = (
+            self._keep(solution, prepared, samples),
+            prepared.timeline.with_faults(solution.is_fault),
+        )
+        self.findings_ = channel_findings(X, samples)
+        self.findings_ += lost_rank(self.n_components, prepared.rank, self.n_features_in_)
         if not solution.converged:
             self.findings_.append(Finding("not_converged", {"n_iter": solution.n_iter}))
         if (share := float(solution.is_fault.mean())) > NOTABLE_FAULTS:
             self.findings_.append(Finding("faults", {"share": share}))
-        if halves is None:
-            self.stability_, self.held_out_ranks_ = np.full(len(matrix), np.nan), np.empty(0)
-            self.held_out_score_, self.reliable_ = np.nan, np.zeros(len(matrix), bool)
-            self.findings_.append(Finding("halves_unchecked"))
-        else:
-            self.stability_, self.held_out_ranks_ = halves.stability, halves.ranks
-            self.held_out_score_ = float(halves.ranks.mean())
-            self.reliable_, found = judge_linear_outputs(timeline, matrix, halves.stability)
+
+        def check() -> None:
+            self.stability_, self.held_out_ranks_ = compare_halves(marked, matrix, solver)
+            self.held_out_score_ = float(self.held_out_ranks_.mean())
+            self.reliable_, found = judge_linear_outputs(marked, matrix, self.stability_)
             if at_odds := disagreeing_recordings(samples, len(matrix)):
                 self.reliable_, found = np.zeros(len(matrix), bool), at_odds
             self.findings_ += found
+
+        return check
 
     def _keep(self, solution: LinearFit, prepared: Prepared, samples: Samples) -> Array:
         """Store the solution in its final order and scale, and return its matrix in that order."""

@@ -86,7 +86,7 @@ class PredictiveEstimator(Estimator):
         samples = self._samples(self._recordings(X), None, fit=False)
         no_faults = np.zeros_like(samples.follows)
         has_past = with_past(samples.follows, no_faults, prediction.order_of(self.filters_))
-        components = self.unmixing_(samples.values)
+        components = self._unmixed(samples)
         return float(prediction.predicted_ranks(self.filters_, components, has_past).mean())
 
     def outlier_score(self, X: Any, y: Any = None) -> Any:
@@ -96,9 +96,14 @@ class PredictiveEstimator(Estimator):
         samples before or after them, whichever is less.
         """
         samples = self._samples(X := self._recordings(X), None, fit=False)
-        scores = prediction.surprise(self.filters_, self.unmixing_(samples.values), samples.follows)
+        scores = prediction.surprise(self.filters_, self._unmixed(samples), samples.follows)
         return samples.spread(scores) if is_several(X) else samples.spread(scores)[0]
+
+    def _unmixed(self, samples: Samples) -> Array:
+        if self.is_linear:
+            return self.unmixing_(samples.values)
+        return self.unmixing_(samples.values, samples.follows)
 
     def _components(self, X: Any) -> Array:
         samples = self._samples(X, None, fit=False)
-        return samples.spread(self.unmixing_(samples.values))[0]
+        return samples.spread(self._unmixed(samples))[0]

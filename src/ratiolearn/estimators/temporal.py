@@ -208,9 +208,9 @@ class TemporalICA(ContrastiveEstimator):
             return np.zeros(self.n_components_, bool), at_odds
         table = problem.pairs.x
         whole = MarkedSignals(table.numpy().T, samples.follows, np.zeros(len(table), bool))
-        channels = judged_blocks(whole).timeline
+        channels = judged_blocks(whole).signals
         components = self.readout_(encode(self.model_.encoder, channels.signals.T))
-        return judge_by_linear_rivals(components.T, channels)
+        return judge_by_linear_rivals(components.T, channels, may_bend=not self.is_linear)
 
     def _doubts(self, components: Array) -> list[Finding]:
         too_easy = saturation(self.held_out_ranks_) if self.n_layers > 1 else []

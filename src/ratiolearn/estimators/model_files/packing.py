@@ -25,6 +25,10 @@ RECORDS = {
     "flow_layer_step": "ratiolearn.unmixing.solvers.steps:FlowLayer",
     "contrast_step": "ratiolearn.unmixing.solvers.steps:ContrastStep",
     "polish_step": "ratiolearn.unmixing.solvers.steps:LinearStep",
+    "changing_flow_step": "ratiolearn.unmixing.solvers.steps:ChangingFlow",
+    "coupled_step": "ratiolearn.unmixing.solvers.steps:CoupledStep",
+    "causes_step": "ratiolearn.unmixing.solvers.steps:CausesStep",
+    "pooling": "ratiolearn.unmixing.preparation.pooling:Pooling",
     "finding": "ratiolearn.unmixing.assessment.findings:Finding",
 }
 

@@ -40,7 +40,8 @@ def _fault_of(device: torch.device) -> str | None:
     """torch lists a GPU even if it has no kernels for it, or if an earlier fault has spoiled it."""
     try:
         ones = torch.ones(2, 2, device=device)
-        (ones @ ones).sum().item()
+        # torch loads its linear algebra on first use, which fails if two threads do it at once.
+        torch.linalg.slogdet(ones @ ones).sign.item()
     except RuntimeError as error:
         return str(error).strip().partition("\n")[0].rstrip(".") + "."
     return None

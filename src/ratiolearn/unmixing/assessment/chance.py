@@ -21,9 +21,9 @@ def check_scorable(n_pairs: int) -> None:
         raise ValueError(f"A score needs at least 2 pairs, but the data gives {n_pairs}.")
 
 
-def standard_error(ranks: Array) -> float:
+def standard_error(ranks: Array, n_stretches: int = N_STRETCHES) -> float:
     """Of their mean. Neighbouring pairs are not independent, so it comes from whole stretches."""
-    means = [stretch.mean() for stretch in np.array_split(ranks, min(len(ranks), N_STRETCHES))]
+    means = [stretch.mean() for stretch in np.array_split(ranks, min(len(ranks), n_stretches))]
     return float(np.std(means, ddof=1)) / math.sqrt(len(means))
 
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ratiolearn.unmixing.assessment.dynamics import dithered, innovations
+from ratiolearn.unmixing.assessment.dynamics import dithered
 from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.innovations import ORDER, innovations, joint_innovations
+from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
 
 # With this much noise added, the bands that hold next to none of a component's power do not count.
@@ -20,7 +22,7 @@ LONGEST_LAG, BLOCK, N_PERIODS, MOST_STATES = 24, 64, 12, 48
 LARGEST_INNOVATION = 3.0
 SURE_OUTLIER, FEW_OUTLIERS = 0.02, 0.01
 LOUDNESS_LAGS = (5, 6, 7, 8)
-NEGLIGIBLE, NEGLIGIBLE_SIZE = 0.007, 0.1
+NEGLIGIBLE, NEGLIGIBLE_SIZE, FAINTEST_ECHO = 0.007, 0.1, 0.001
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,17 @@ def dependence_left(
     return Dependence(
         by_lag, by_state, by_time, _shared_size(errors, is_usable), float(noise), size_noise
     )
+
+
+def may_be_echoes(components: Array, marked: MarkedSignals) -> bool:
+    """Sources that drive one another do so for a few lags. An echo is undone only by endlessly
+    many, so it shows in what the further lags predict."""
+    has_past = marked.with_past(2 * ORDER)
+    near, far = (
+        joint_innovations(components, has_past, n)[:, has_past] for n in (ORDER - 1, 2 * ORDER)
+    )
+    by_chance = (ORDER + 1) * len(components) / max(has_past.sum(), 1)
+    return bool(np.max(1 - far.var(axis=1) / near.var(axis=1)) > FAINTEST_ECHO + 2 * by_chance)
 
 
 def _least_chance(inlier_chance: Array) -> float:

@@ -1,6 +1,7 @@
 """A flexible model of components that each depend on their own past and on nothing else.
 
-Each is an autoregression whose innovations may have any law and a drifting loudness. A sample may
+Each is an autoregression with a changing level, whose innovations may have any law and a changing
+loudness. A sample may
 also be an outlier, in all components at once, and then owes nothing to its past. The model is
 fitted anew to every unmixing that is judged, so it favours no solver's own assumptions.
 Signals are (n_signals, n_samples) throughout.
@@ -9,21 +10,21 @@ Signals are (n_signals, n_samples) throughout.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 from scipy.special import expit
 
 from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.innovations import innovations
 from ratiolearn.unmixing.preparation.whitening import Array
 
-ORDER = 4
 # Noise of this size is added to each component, so that a sinusoid has a finite likelihood.
 DITHER = 0.003
 N_ROUNDS, FIRST_INLIERS = 7, 0.7
 # A density is a histogram of asinh(value / typical size), which resolves the peak and the tails.
 BIN_WIDTH, N_BINS = 0.125, 160
-LOUDNESS_MEMORY, LOUDNESS_POWERS = 0.9, (0.0, 0.5, 1.0)
+# How slowly a loudness forgets, and the power of it that a component's scale follows.
+LOUDNESSES = (0.9, 0.5), (0.9, 1.0), (0.97, 1.0)
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,9 @@ class Dynamics:
     raises it, for each component on average. Like ``inlier_chance``, they mean something only
     where there is a past.
 
-    ``memory`` is what each component's past tells of it, and ``shape`` how far its innovations are
-    from Gaussian, both in nats. ``filters`` are as in `ratiolearn.unmixing.assessment.prediction`.
+    ``memory`` is what each component's past tells of it, ``change`` how much of that comes from
+    its recent level and loudness, and ``shape`` how far its innovations are from Gaussian, all in
+    nats. ``filters`` are as in `ratiolearn.unmixing.assessment.prediction`.
     """
 
     log_density: Array
@@ -41,6 +43,7 @@ class Dynamics:
     inlier_chance: Array
     outlier_share: float
     memory: Array
+    change: Array
     shape: Array
     filters: Array
 
@@ -60,14 +63,14 @@ def fit_dynamics(components: Array, is_fitted: Mask) -> Dynamics:
         weights = fitted * chance
         softening = 1 / (4 + np.square(errors / _typical(errors, weights)))
         errors, filters = innovations(signals, weights * softening)
-        steady = _log_densities(errors, weights)
+        steady = log_densities(errors, weights)
         inlier_share = float(np.clip(weights.sum() / fitted.sum(), 0.3, 0.999))
-        as_outlier = _log_densities(signals, fitted * (1.02 - chance)).sum(axis=0)
+        as_outlier = log_densities(signals, fitted * (1.02 - chance)).sum(axis=0)
         as_outlier += np.log1p(-inlier_share)
         chance = expit(steady.sum(axis=0) + np.log(inlier_share) - as_outlier)
 
-    given_past = _with_loudness(errors, steady, weights)
-    gains = given_past - _log_densities(signals, weights)
+    given_past = changing_densities(signals, weights, steady)
+    gains = given_past - log_densities(signals, weights)
     shares = weights / weights.sum()
     gaussian = -(1 + np.log(2 * np.pi * (np.square(errors) @ shares))) / 2
     return Dynamics(
@@ -76,6 +79,7 @@ def fit_dynamics(components: Array, is_fitted: Mask) -> Dynamics:
         chance,
         1 - inlier_share,
         gains @ shares,
+        (given_past - steady) @ shares,
         steady @ shares - gaussian,
         filters / _typical(errors, weights),
     )
@@ -90,24 +94,12 @@ def dithered(components: Array, is_sound: Mask, size: float) -> Array:
     )
 
 
-def innovations(signals: Array, weights: Array) -> tuple[Array, Array]:
-    """The errors and the filters of autoregressions that are fitted by weighted least squares."""
-    errors, filters = np.zeros_like(signals), np.ones((len(signals), ORDER + 2))
-    rows = np.ones((ORDER + 2, signals.shape[1] - ORDER))
-    for k, weight in enumerate(np.broadcast_to(weights, signals.shape)):
-        rows[:-1] = sliding_window_view(signals[k], rows.shape[1])[::-1]
-        moments = (rows * weight[ORDER:]) @ rows.T
-        filters[k, 1:] = -np.linalg.lstsq(moments[1:, 1:], moments[1:, 0], rcond=None)[0]
-        errors[k, ORDER:] = filters[k] @ rows
-    return errors, filters
-
-
 def _typical(values: Array, weights: Array) -> Array:
     """A size for each signal, which lies between the mean magnitude and the median one."""
     return np.square(np.sqrt(np.abs(values)) @ weights / weights.sum())[:, None] * 1.3 + 1e-30
 
 
-def _log_densities(values: Array, weights: Array) -> Array:
+def log_densities(values: Array, weights: Array) -> Array:
     centred = values - (values @ weights / weights.sum())[:, None]
     sizes = _typical(centred, weights)
     standard = (centred / sizes).astype(np.float32)
@@ -124,17 +116,15 @@ def _log_densities(values: Array, weights: Array) -> Array:
     return heights - np.log1p(np.square(standard)) / 2
 
 
-def _with_loudness(errors: Array, steady: Array, weights: Array) -> Array:
-    """Log densities, with each component's scale following its recent errors as far as pays."""
-
-    def recent(values: Array) -> Array:
-        return lfilter([0, 1], [1, -LOUDNESS_MEMORY], values)
-
+def changing_densities(signals: Array, weights: Array, steady: Array) -> Array:
+    """Log densities given the past. Each component follows its recent level and loudness, unless
+    its ``steady`` ones are higher."""
+    errors = innovations(signals, weights, has_level=True)[0]
     sizes = np.abs(errors) / _typical(errors, weights)
-    counts = np.maximum(weights, sizes.max(axis=0) < 10)
-    loudness = (recent(sizes * counts) + 0.05) / (recent(counts) + 0.05)
-    best = steady
-    for power in LOUDNESS_POWERS[1:]:
-        other = _log_densities(errors / loudness**power, weights) - power * np.log(loudness)
+    counts, best = np.maximum(weights, sizes.max(axis=0) < 10), steady
+    for memory, power in LOUDNESSES:
+        total, count = (lfilter([0, 1], [1, -memory], each) for each in (sizes * counts, counts))
+        scale = ((total + 0.05) / (count + 0.05)) ** power
+        other = log_densities(errors / scale, weights) - np.log(scale)
         best = np.where(((other - best) @ weights > 0)[:, None], other, best)
     return best

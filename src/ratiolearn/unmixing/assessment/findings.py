@@ -155,6 +155,12 @@ WORDINGS = {
     ),
     "all_reliable": Wording("good", "Every component passed the checks.", _RELIABLE),
     "some_reliable": Wording("note", "Some components are not reliable.", _RELIABLE),
+    "some_repeat": Wording(
+        "good",
+        "Some components repeat in both halves of the data.",
+        "{n_repeating} of {n_components} do, so the data pins them down. {n_reliable} of them are "
+        "also independent of the rest, which real sources seldom are.",
+    ),
     "few_reliable": Wording("bad", "Most components are not reliable.", _RELIABLE),
     "none_reliable": Wording(
         "bad",
@@ -167,6 +173,12 @@ WORDINGS = {
         "{count} component(s) did not come back from both, at a correlation of 0.95 or more. The "
         "data does not pin them down, or the fit has not found them.",
     ),
+    "rotation_fits": Wording(
+        "note",
+        "Other components would fit as well.",
+        "{count} came back from both halves, but mixtures of them are as likely, as they are for "
+        "Gaussian sources with one spectrum.",
+    ),
     "dependence_left": Wording(
         "note",
         "Some components repeat, but depend on others.",
@@ -178,6 +190,31 @@ WORDINGS = {
         "note",
         "The recording is too short to test for dependence.",
         "So the {count} component(s) that came back from both halves are not marked as reliable.",
+    ),
+    "clue_memory": Wording(
+        "note", "The clue was memory.", "Each component is predicted by its own past."
+    ),
+    "clue_change": Wording(
+        "note", "The clue was change.", "Each component's level or loudness changes with time."
+    ),
+    "clue_shape": Wording(
+        "note", "The clue was shape.", "The components' values are far from Gaussian."
+    ),
+    "clue_coupling": Wording(
+        "note",
+        "The clue was coupling.",
+        "The components drive one another, and what is new in each is independent of the rest.",
+    ),
+    "clue_slowness": Wording(
+        "note",
+        "The clue was slowness.",
+        "The channels are noisy views of a few slow causes. The components span those causes "
+        "together, and each pools several samples. None is one source, so none is marked reliable.",
+    ),
+    "linear_sensors": Wording(
+        "note",
+        "The fit is linear.",
+        "EEG and MEG sensors add up their sources, so no other was tried.",
     ),
     "nonlinear_chosen": Wording(
         "note",

@@ -1,7 +1,7 @@
 """Checking a linear fit against fits to the two halves of its data, which share no samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from ratiolearn.unmixing.solvers.linear.solver import LinearFit
 FEWEST_SAMPLES = 50
 
 
-@dataclass(frozen=True)
-class Halves:
+class Halves(NamedTuple):
     """``ranks`` are those of each half's samples under the fit to the other half."""
 
     stability: Array

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from ratiolearn.metrics import mcc
 from ratiolearn.unmixing.assessment.chance import standard_error
-from ratiolearn.unmixing.assessment.dynamics import ORDER, fit_dynamics
+from ratiolearn.unmixing.assessment.dynamics import fit_dynamics
 from ratiolearn.unmixing.assessment.findings import Finding
+from ratiolearn.unmixing.preparation.innovations import ORDER
 from ratiolearn.unmixing.preparation.samples import Samples
 from ratiolearn.unmixing.preparation.signals import MarkedSignals, prepare
 from ratiolearn.unmixing.preparation.whitening import Array, subsample_rows

@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from ratiolearn.unmixing.assessment.dependence import Dependence, dependence_left
-from ratiolearn.unmixing.assessment.dynamics import ORDER, fit_dynamics
+from ratiolearn.unmixing.assessment.dynamics import fit_dynamics
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.assessment.halves import compare_halves
+from ratiolearn.unmixing.assessment.rotations import pinned
 from ratiolearn.unmixing.preparation.faults import Mask, find_faults
+from ratiolearn.unmixing.preparation.innovations import ORDER
 from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
@@ -31,7 +33,7 @@ CAUSES = {
 }
 
 
-def judge_trust(stability: Array, dependence: Dependence | None) -> Trust:
+def judge_trust(stability: Array, dependence: Dependence | None, is_pinned: Mask) -> Trust:
     """``dependence`` is None if there was too little data to measure it."""
     if np.isnan(stability).any():
         return np.zeros(len(stability), bool), [Finding("halves_unfinished")]
@@ -45,41 +47,58 @@ def judge_trust(stability: Array, dependence: Dependence | None) -> Trust:
     by_size = own_size > MOST_SHARED_SIZE + (0 if is_shared else allowance)
     kind = max(("by_lag", "by_state", "by_time"), key=lambda k: getattr(dependence, k).sum())
     how = CAUSES[kind if (~is_free).sum() >= (by_size & is_free).sum() else "by_size"]
-    return verdict(stability, is_free & ~by_size, Finding("dependence_left", {"how": how}))
-
-
-def verdict(stability: Array, is_free: Mask, otherwise: Finding) -> Trust:
-    """``otherwise`` says why stable components are not free. It gains their number as a fact."""
-    is_stable = stability >= LEAST_STABILITY
-    reliable = is_stable & is_free
-    count, n_all = int(reliable.sum()), len(reliable)
-    share = (
-        "all" if count == n_all else "some" if 2 * count >= n_all else "few" if count else "none"
+    return verdict(
+        stability, is_free & ~by_size, Finding("dependence_left", {"how": how}), is_pinned
     )
-    found = [Finding(f"{share}_reliable", {"n_reliable": count, "n_components": n_all})]
-    if not is_stable.all():
-        found.append(Finding("halves_disagree", {"count": int((~is_stable).sum())}))
-    if n_held_back := int((is_stable & ~is_free).sum()):
-        found.append(Finding(otherwise.kind, otherwise.facts | {"count": n_held_back}))
-    return reliable, found
 
 
-def measured_dependence(components: Array, timeline: MarkedSignals) -> Dependence | None:
-    """Of the (n_components, n_samples) components of a timeline's signals."""
-    has_past = timeline.with_past(ORDER)
+def verdict(
+    stability: Array, is_free: Mask, otherwise: Finding, is_pinned: Mask | bool = True
+) -> Trust:
+    """``otherwise`` says why components that repeat are not free. It gains their number."""
+    is_stable = stability >= LEAST_STABILITY
+    repeats = is_stable & is_pinned
+    reliable = repeats & is_free
+    count, n_all = int(reliable.sum()), len(reliable)
+    facts = {"n_reliable": count, "n_repeating": int(repeats.sum()), "n_components": n_all}
+    # Real sources depend on each other. A mixing that was not undone is a fault of the fit.
+    if 2 * count >= n_all:
+        kind = "all_reliable" if count == n_all else "some_reliable"
+    elif (repeats & ~is_free).any() and otherwise.facts.get("how") not in (
+        None,
+        CAUSES["by_state"],
+    ):
+        kind = "some_repeat"
+    else:
+        kind = "few_reliable" if count else "none_reliable"
+    reasons = [
+        (Finding("halves_disagree"), ~is_stable),
+        (Finding("rotation_fits"), is_stable & ~repeats),
+        (otherwise, repeats & ~is_free),
+    ]
+    found = [Finding(f.kind, f.facts | {"count": int(m.sum())}) for f, m in reasons if m.any()]
+    return reliable, [Finding(kind, facts), *found]
+
+
+def judge_components(
+    components: Array, marked: MarkedSignals, stability: Array, may_bend: bool
+) -> Trust:
+    """Of the (n_components, n_samples) components of some signals."""
+    has_past = marked.with_past(ORDER)
     if has_past.sum() < FEWEST_SAMPLES:
-        return None
+        return judge_trust(stability, None, np.ones(len(stability), bool))
     chance = fit_dynamics(components, has_past).inlier_chance
-    return dependence_left(components, timeline.signals, has_past, chance)
+    dependence = dependence_left(components, marked.signals, has_past, chance)
+    return judge_trust(stability, dependence, pinned(components, has_past, chance, may_bend))
 
 
 def judge_linear_outputs(timeline: MarkedSignals, matrix: Array, stability: Array) -> Trust:
     """For the components that ``matrix`` makes of the timeline's signals."""
-    part = judged_blocks(timeline).timeline
-    return judge_trust(stability, measured_dependence(matrix @ part.signals, part))
+    part = judged_blocks(timeline).signals
+    return judge_components(matrix @ part.signals, part, stability, may_bend=False)
 
 
-def judge_by_linear_rivals(components: Array, channels: MarkedSignals) -> Trust:
+def judge_by_linear_rivals(components: Array, channels: MarkedSignals, may_bend: bool) -> Trust:
     """For a fit that is too dear to repeat. The linear solver unmixes each half of its
     (n_components, n_samples) components again. If they were right, it finds nothing to change."""
     signals = components.clip(-1e6, 1e6).astype(np.float32)
@@ -88,5 +107,6 @@ def judge_by_linear_rivals(components: Array, channels: MarkedSignals) -> Trust:
         solve, stopping=Stopping(0.3, 50, lambda _: None), rng=np.random.default_rng(0)
     )
     stability = compare_halves(timeline, np.eye(len(signals)), solver).stability
-    dependence = measured_dependence(components, channels.with_faults(timeline.is_fault))
-    return judge_trust(stability, dependence)
+    return judge_components(
+        components, channels.with_faults(timeline.is_fault), stability, may_bend
+    )

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.pooling import Pooling
 from ratiolearn.unmixing.preparation.whitening import Array
 
 
@@ -46,8 +48,8 @@ class Chain:
     stages: Stages
     decoder: Stage | None
 
-    def __call__(self, values: NDArray) -> Array:
-        return through(self.stages, self.entrance(values))
+    def __call__(self, values: NDArray, follows: Mask | None = None) -> Array:
+        return through(self.stages, self.entrance(values), follows)
 
     def inverse(self, components: NDArray) -> Array:
         """A row with NaN gives NaN."""
@@ -61,10 +63,12 @@ class Chain:
         return np.where(is_present, self.entrance.inverse(values), np.nan)
 
 
-def through(stages: Stages, channels: NDArray) -> Array:
+def through(stages: Stages, channels: NDArray, follows: Mask | None = None) -> Array:
+    """Only a stage that pools over time asks which samples follow the one before."""
     outputs = np.asarray(channels, np.float64)
     for stage in stages:
-        outputs = stage(np.hstack([outputs, channels]) if isinstance(stage, Stacked) else outputs)
+        inputs = np.hstack([outputs, channels]) if isinstance(stage, Stacked) else outputs
+        outputs = stage(inputs, follows) if isinstance(stage, Pooling) else stage(inputs)
     return outputs
 
 

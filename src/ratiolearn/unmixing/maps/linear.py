@@ -1,5 +1,6 @@
 """A linear map from samples to components, with its inverse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,15 @@ class LinearUnmixing:
     def log_determinants(self, values: NDArray) -> Array:
         """For a projection, that of the map from the subspace that it keeps."""
         return np.full(len(values), np.log(np.linalg.svd(self.matrix, compute_uv=False)).sum())
+
+
+def joined(maps: Sequence[LinearUnmixing]) -> LinearUnmixing:
+    """One map that does what these do in turn."""
+    whole, *others = maps
+    for each in others:
+        mean = whole.inverse(each.mean[None])[0]
+        whole = LinearUnmixing(mean, each.matrix @ whole.matrix, whole.mixing @ each.mixing, None)
+    return whole
 
 
 def leading_components(values: NDArray, count: int) -> LinearUnmixing:

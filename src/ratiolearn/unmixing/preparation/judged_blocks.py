@@ -1,4 +1,4 @@
-"""A bounded part of a timeline on which fits are judged, with some of it held out from them."""
+"""A bounded part of the signals on which fits are judged, with some of it held out from them."""
 
 from dataclasses import dataclass
 
@@ -15,21 +15,21 @@ N_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK, HELD_OUT_EVERY = 60, 25, 400, 5
 
 @dataclass(frozen=True)
 class JudgedBlocks:
-    """``rows`` are its places in the whole timeline."""
+    """``rows`` are its places in the whole recording."""
 
-    timeline: MarkedSignals
+    signals: MarkedSignals
     rows: NDArray[np.intp]
     is_held_out: Mask
 
 
-def judged_blocks(timeline: MarkedSignals) -> JudgedBlocks:
-    """Evenly spaced blocks, or all of a short timeline. Faults do not count towards its length."""
-    n_samples = len(timeline.follows)
+def judged_blocks(marked: MarkedSignals) -> JudgedBlocks:
+    """Evenly spaced blocks, or all of a short recording. Faults do not count towards its length."""
+    n_samples = len(marked.follows)
     length = int(np.clip(n_samples // N_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK))
     blocks = np.arange(n_samples) // length
-    share = min(1, MOST_SAMPLES / max(1, int((~timeline.is_fault).sum())))
+    share = min(1, MOST_SAMPLES / max(1, int((~marked.is_fault).sum())))
     counts = np.floor((blocks + 1) * share).astype(int)
     rows = np.flatnonzero(counts > np.floor(blocks * share))
-    follows = timeline.follows[rows] & (np.diff(rows, prepend=-2) == 1)
-    part = MarkedSignals(timeline.signals[:, rows], follows, timeline.is_fault[rows])
+    follows = marked.follows[rows] & (np.diff(rows, prepend=-2) == 1)
+    part = MarkedSignals(marked.signals[:, rows], follows, marked.is_fault[rows])
     return JudgedBlocks(part, rows, counts[rows] % HELD_OUT_EVERY == 3)

@@ -37,16 +37,16 @@ class MarkedSignals:
     follows: Mask
     is_fault: Mask
 
-    def part(self, rows: slice) -> "Timeline":
+    def part(self, rows: slice) -> "MarkedSignals":
         return MarkedSignals(self.signals[:, rows], self.follows[rows], self.is_fault[rows])
 
-    def halves(self) -> tuple["Timeline", "Timeline"]:
+    def halves(self) -> tuple["MarkedSignals", "MarkedSignals"]:
         """The earlier part and the later one, with equally many sound samples."""
         sound = np.flatnonzero(~self.is_fault)
         middle = sound[len(sound) // 2]
         return self.part(slice(middle)), self.part(slice(middle, None))
 
-    def with_faults(self, is_fault: Mask) -> "Timeline":
+    def with_faults(self, is_fault: Mask) -> "MarkedSignals":
         return replace(self, is_fault=is_fault)
 
     def with_past(self, order: int) -> Mask:
@@ -79,7 +79,7 @@ class Prepared:
 
 def prepare(samples: Samples, n_components: int | None) -> Prepared:
     check_more_samples_than_channels(samples.values)
-    rows = _scattered_pieces(*samples.values.shape)
+    rows = scattered_pieces(*samples.values.shape)
     values = samples.values if len(rows) == len(samples.values) else samples.values[rows]
     if (is_flat := flat_runs(values)).any():
         rows, values = rows[~is_flat], values[~is_flat]
@@ -106,7 +106,7 @@ def prepare(samples: Samples, n_components: int | None) -> Prepared:
     )
 
 
-def _scattered_pieces(n_samples: int, n_channels: int) -> NDArray[np.intp]:
+def scattered_pieces(n_samples: int, n_channels: int) -> NDArray[np.intp]:
     most = max(MOST_SAMPLES, MOST_SAMPLES_A_WEIGHT * n_channels**2)
     if n_samples <= most:
         return np.arange(n_samples)

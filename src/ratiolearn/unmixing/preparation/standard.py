@@ -1,25 +1,33 @@
 """Channels as a nonlinear fit takes them: standardised, but not mixed by any whitening."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ratiolearn.unmixing.preparation.samples import Samples
-from ratiolearn.unmixing.preparation.signals import LARGEST_RADIUS, MarkedSignals, prepare
+from ratiolearn.unmixing.preparation.signals import (
+    LARGEST_RADIUS,
+    MarkedSignals,
+    prepare,
+    scattered_pieces,
+)
 from ratiolearn.unmixing.preparation.whitening import Array, Whitening
 
 
 def standard_channels(samples: Samples) -> tuple[MarkedSignals, Whitening, Array]:
-    """The timeline, the map that made its signals, and the matrix that undoes that map.
+    """The signals, the map that made them, and the matrix that undoes that map.
 
-    Channels that are constant or depend on each other cannot be kept apart, and are whitened.
+    Constant channels are left out. If others depend on each other, all are whitened. Pauses stay
+    in as faults, because a row of zeros is no break in a recording of counts.
     """
     prepared = prepare(samples, None)
-    values = samples.values[prepared.rows].astype(np.float64)
+    rows = scattered_pieces(*samples.values.shape)
+    values, is_fault = samples.values[rows].astype(np.float64), np.ones(len(rows), bool)
+    is_fault[np.searchsorted(rows, prepared.rows)] = prepared.timeline.is_fault
     forward, back = prepared.whitening, prepared.colouring
-    if prepared.rank == values.shape[1]:
-        sound = values[~prepared.timeline.is_fault]
-        sizes = np.where(sound.std(axis=0) > 0, sound.std(axis=0), values.std(axis=0))
-        forward, back = Whitening(sound.mean(axis=0), np.diag(1 / sizes)), np.diag(sizes)
+    if prepared.rank == (varies := np.ptp(values, axis=0) > 0).sum():
+        sound = values[~is_fault]
+        sizes = np.where(np.ptp(sound, axis=0) > 0, sound.std(axis=0), values.std(axis=0))[varies]
+        axes = np.eye(len(varies))[varies]
+        forward, back = Whitening(sound.mean(axis=0), axes / sizes[:, None]), axes.T * sizes
     signals = (forward.matrix @ (values - forward.mean).T).clip(-LARGEST_RADIUS, LARGEST_RADIUS)
-    return replace(prepared.timeline, signals=signals.astype(np.float32)), forward, back
+    follows = samples.follows[rows] & (np.diff(rows, prepend=-2) == 1)
+    return MarkedSignals(signals.astype(np.float32), follows, is_fault), forward, back

@@ -1,7 +1,8 @@
-"""Carrying out the steps of a plan. Each gives one stage of a chain."""
+"""Carrying out the steps of a fit. Each gives a stage of a chain."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -9,13 +10,16 @@ import torch
 from ratiolearn.ratios.objectives import Objective
 from ratiolearn.ratios.pairs import Pairs
 from ratiolearn.ratios.training.devices import resolve_device
-from ratiolearn.unmixing.maps.chain import Stacked, Stage, Stages, through
+from ratiolearn.unmixing.maps.chain import Stacked, Stages, through
 from ratiolearn.unmixing.maps.flow import Flow, FlowUnmixing
 from ratiolearn.unmixing.maps.linear import LinearUnmixing, leading_components
 from ratiolearn.unmixing.maps.network import NetworkUnmixing, fit_readout
+from ratiolearn.unmixing.preparation.faults import Mask
+from ratiolearn.unmixing.preparation.innovations import ORDER, joint_innovations
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.tables import whitened_table
 from ratiolearn.unmixing.preparation.whitening import Array, gamma_whitening
+from ratiolearn.unmixing.solvers.causes import fit_causes
 from ratiolearn.unmixing.solvers.contrastive import solver as contrastive
 from ratiolearn.unmixing.solvers.contrastive.bursts import comes_in_bursts
 from ratiolearn.unmixing.solvers.contrastive.presets import default_recipe, default_width
@@ -25,24 +29,30 @@ from ratiolearn.unmixing.solvers.contrastive.specification import (
     Specification,
 )
 from ratiolearn.unmixing.solvers.flow import solver as flows
+from ratiolearn.unmixing.solvers.flow.likelihood import Beliefs, first_beliefs
 from ratiolearn.unmixing.solvers.linear import solver as linear
 from ratiolearn.unmixing.solvers.linear.descent import Stopping
 from ratiolearn.unmixing.solvers.steps import (
+    CausesStep,
+    ChangingFlow,
     ContrastStep,
+    CoupledStep,
     FlowLayer,
-    LinearStep,
     NewFlow,
     Projection,
+    Step,
     Steps,
 )
 
 LARGEST_INPUT = 1e4
+FIRST_STEPS, CHANGING_STEPS = 400, 1_200
 
 
 @dataclass(frozen=True)
 class Work:
     """What every step of a fit needs. ``channels`` are standardised, and faults are not fitted.
 
+    Samples that are held out count as faults, and ``is_held_out`` tells them from the others.
     ``watcher`` is called often, and may raise to end the fit.
     """
 
@@ -50,51 +60,74 @@ class Work:
     rng: np.random.Generator
     device: str
     watcher: Callable[[], None] = lambda: None
+    is_held_out: Mask | bool = False
 
 
-def fit_plan(plan: Steps, work: Work, done: Stages = ()) -> Stages:
+def fit_steps(steps: Steps, work: Work, done: Stages = ()) -> Stages:
     """Carry on from the stages that are ``done``, which stay as they are."""
-    for step in plan:
-        if isinstance(step, FlowLayer):
-            *before, last = done
-            assert isinstance(last, FlowUnmixing)
-            done = tuple(before)
-            inputs = through(done, work.channels.signals.T)
-            start = flows.grown(last.flow, ["kink"], inputs[~work.channels.is_fault])
-            done += (_trained(start, step, inputs, work),)
-        else:
-            done += (_new_stage(step, through(done, work.channels.signals.T), work),)
+    for step in steps:
+        kept = done[:-1] if isinstance(step, FlowLayer) else done
+        inputs = through(kept, work.channels.signals.T, work.channels.follows)
+        done = kept + _new_stages(step, inputs, work, done)
     return done
 
 
-def _new_stage(
-    step: Projection | NewFlow | ContrastStep | LinearStep, inputs: Array, work: Work
-) -> Stage:
+def _new_stages(step: Step, inputs: Array, work: Work, done: Stages) -> Stages:
     sound = inputs[~work.channels.is_fault]
     match step:
-        case ContrastStep(is_stacked=True):
-            return Stacked(_contrast(step, np.hstack([inputs, work.channels.signals.T]), work))
-        case ContrastStep():
-            return _contrast(step, inputs, work)
-        case NewFlow():
-            return _trained(flows.whitening_flow(sound, step.bends_sensors), step, inputs, work)
         case Projection():
-            return leading_components(sound, step.n_outputs)
-    mean, stopping = sound.mean(axis=0), Stopping(0.3, 100, lambda _: work.watcher())
-    matrix = linear.solve(_timeline(inputs - mean, work), stopping, work.rng).matrix
-    return LinearUnmixing.square(mean, matrix)
+            return (leading_components(sound, step.n_outputs),)
+        case NewFlow() | FlowLayer():
+            if isinstance(step, NewFlow):
+                flow = flows.whitening_flow(sound, step.bends_sensors)
+            else:
+                flow = flows.grown(cast(FlowUnmixing, done[-1]).flow, sound)
+            beliefs = first_beliefs(flow.n_signals, step.expects_outliers)
+            return (FlowUnmixing(_trained(flow, step.n_steps, beliefs, inputs, work)),)
+        case ChangingFlow():
+            return (FlowUnmixing(_changing_flow(step, inputs, work)),)
+        case ContrastStep(is_stacked=True):
+            return (Stacked(_contrast(step, np.hstack([inputs, work.channels.signals.T]), work)),)
+        case ContrastStep():
+            return (_contrast(step, inputs, work),)
+        case CausesStep():
+            is_fitted = ~np.broadcast_to(work.is_held_out, len(inputs))
+            settings = work.rng, work.device, work.watcher
+            return fit_causes(step, inputs, work.channels.follows, is_fitted, *settings)
+    mean = sound.mean(axis=0)
+    marked = _marked(inputs - mean, work)
+    if isinstance(step, CoupledStep):
+        has_past = marked.with_past(ORDER)
+        errors = joint_innovations(marked.signals, has_past).astype(np.float32)
+        marked = replace(marked, signals=errors, is_fault=~has_past)
+    fit = linear.solve(marked, Stopping(0.3, 100, lambda _: work.watcher()), work.rng)
+    return (LinearUnmixing.square(mean, fit.matrix),)
 
 
-def _timeline(inputs: Array, work: Work) -> MarkedSignals:
+def _marked(inputs: Array, work: Work) -> MarkedSignals:
     signals = np.ascontiguousarray(inputs.clip(-LARGEST_INPUT, LARGEST_INPUT).T, np.float32)
     return replace(work.channels, signals=signals)
 
 
-def _trained(flow: Flow, step: NewFlow | FlowLayer, inputs: Array, work: Work) -> FlowUnmixing:
+def _trained(flow: Flow, n_steps: int, beliefs: Beliefs | None, inputs: Array, work: Work) -> Flow:
     # A flow is so small that only a GPU that was asked for by name takes it from the fused steps.
     device = resolve_device("cpu" if work.device == "auto" else work.device)
-    settings = step.n_steps, step.expects_outliers, work.rng, device
-    return FlowUnmixing(flows.train(flow, _timeline(inputs, work), *settings, work.watcher))
+    return flows.train(
+        flow, _marked(inputs, work), n_steps, beliefs, work.rng, device, work.watcher
+    )
+
+
+def _changing_flow(step: ChangingFlow, inputs: Array, work: Work) -> Flow:
+    """Flows that all grow along their own outputs get stuck alike, so only the first does that."""
+    sound, tries = inputs[~work.channels.is_fault], []
+    start = _trained(flows.whitening_flow(sound, False), FIRST_STEPS, None, inputs, work)
+    for k in range(step.n_tries):
+        flow = start
+        for _ in range(step.n_layers - 1):
+            flow = flows.grown(flow, sound, work.rng if k else None)
+            flow = _trained(flow, CHANGING_STEPS, None, inputs, work)
+        tries.append(flow)
+    return min(tries, key=lambda flow: flows.changing_cost(flow, _marked(inputs, work)))
 
 
 def _contrast(step: ContrastStep, inputs: Array, work: Work) -> NetworkUnmixing:

@@ -1,4 +1,4 @@
-"""The steps of which a nonlinear fit is made, as frozen values. A *plan* is a tuple of them."""
+"""The steps of which a fit is made, as frozen values."""
 
 from dataclasses import dataclass
 from itertools import takewhile
@@ -32,6 +32,37 @@ class FlowLayer:
 
 
 @dataclass(frozen=True)
+class ChangingFlow:
+    """Grow ``n_tries`` flows for sources of changing level or loudness, and keep the likeliest."""
+
+    n_layers: int
+    n_tries: int
+
+    def __str__(self) -> str:
+        return f"flow of {self.n_layers} layers for changing sources"
+
+
+@dataclass(frozen=True)
+class CoupledStep:
+    """Run the linear solver on what a vector autoregression fails to predict."""
+
+    def __str__(self) -> str:
+        return "linear ICA of coupled sources"
+
+
+@dataclass(frozen=True)
+class CausesStep:
+    """Fit an encoder that gives the pooled past and the pooled future of a moment like outputs."""
+
+    n_outputs: int
+    width: float
+    gap: int
+
+    def __str__(self) -> str:
+        return f"{self.n_outputs} slow causes"
+
+
+@dataclass(frozen=True)
 class ContrastStep:
     """Fit an encoder as `TemporalICA` does. If it ``is_stacked``, it sees the channels too."""
 
@@ -54,24 +85,37 @@ class LinearStep:
         return "linear ICA"
 
 
-Step = Projection | NewFlow | FlowLayer | ContrastStep | LinearStep
+Step = (
+    Projection
+    | NewFlow
+    | FlowLayer
+    | ChangingFlow
+    | CoupledStep
+    | CausesStep
+    | ContrastStep
+    | LinearStep
+)
 Steps = tuple[Step, ...]
 
 
-def depth(plan: Steps) -> int:
-    """The number of matrices with something nonlinear between them. A linear plan has one."""
-    bends = sum(isinstance(step, FlowLayer) for step in plan)
-    bends += sum(step.bends_sensors for step in plan if isinstance(step, NewFlow))
-    return 1 + bends + sum(step.n_layers - 1 for step in plan if isinstance(step, ContrastStep))
+def depth(steps: Steps) -> int:
+    """The number of matrices with something nonlinear between them. A linear fit has one."""
+    bends = sum(isinstance(step, FlowLayer | CausesStep) for step in steps)
+    bends += sum(step.bends_sensors for step in steps if isinstance(step, NewFlow))
+    return 1 + bends + sum(getattr(step, "n_layers", 1) - 1 for step in steps)
 
 
-def describe(plan: Steps) -> str:
+def has(steps: Steps, kind: type) -> bool:
+    return any(isinstance(step, kind) for step in steps)
+
+
+def describe(steps: Steps) -> str:
     names = []
-    for k, step in enumerate(plan):
+    for k, step in enumerate(steps):
         if isinstance(step, NewFlow):
-            layers = list(takewhile(lambda later: isinstance(later, FlowLayer), plan[k + 1 :]))
+            layers = list(takewhile(lambda later: isinstance(later, FlowLayer), steps[k + 1 :]))
             name = "robust " * step.expects_outliers + f"flow of {len(layers) + 1} layer"
             names.append(name + "s" * bool(layers) + " after bent sensors" * step.bends_sensors)
         elif not isinstance(step, FlowLayer):
             names.append(str(step))
-    return ", then ".join(names)
+    return names[0] if has(steps, CausesStep) else ", then ".join(names)

@@ -9,7 +9,11 @@ from ratiolearn.ratios.training.fused.simd import Floats, buffer, kernel
 from ratiolearn.ratios.training.recipe import Recipe
 from ratiolearn.unmixing.maps.flow import Flow
 from ratiolearn.unmixing.solvers.flow import fused_bends
-from ratiolearn.unmixing.solvers.flow.fused_likelihood import N_SCRATCH_ROWS, component_errors
+from ratiolearn.unmixing.solvers.flow.fused_likelihood import (
+    N_SCRATCH_ROWS,
+    changing_errors,
+    component_errors,
+)
 from ratiolearn.unmixing.solvers.flow.likelihood import (
     FIRST_SCORED,
     N_COLUMNS,
@@ -29,7 +33,12 @@ class FusedSteps:
     """The twin of `ratiolearn.unmixing.solvers.flow.likelihood.TorchSteps`."""
 
     def __init__(
-        self, flow: Flow, signals: Floats, has_past: NDArray, recipe: Recipe, beliefs: Beliefs
+        self,
+        flow: Flow,
+        signals: Floats,
+        has_past: NDArray,
+        recipe: Recipe,
+        beliefs: Beliefs | None,
     ) -> None:
         n_signals = len(signals)
         self._optimiser = optimiser = FusedOptimiser(flow, recipe)
@@ -54,7 +63,10 @@ class FusedSteps:
                 BENDS[kind][0](weights, values[k], values[k + 1])
             else:
                 products.linear(weights, values[k], values[k + 1], N_COLUMNS)
-        component_errors(values[-1], self._shares, self.beliefs, self._scratch, errors)
+        if self.beliefs is None:
+            changing_errors(values[-1], self._shares, self._scratch, errors)
+        else:
+            component_errors(values[-1], self._shares, self.beliefs, self._scratch, errors)
         for k in range(len(self._parts) - 1, self._first_trained - 1, -1):
             kind, weights, gradient = self._parts[k]
             if kind in BENDS:
@@ -69,6 +81,7 @@ class FusedSteps:
         return self._optimiser.gradients
 
     def run(self, starts: NDArray, rates: NDArray) -> None:
+        self._optimiser.read_state()
         for batch, rate in zip(starts, rates.tolist(), strict=True):
             self.gradient(batch)
             self._optimiser.step(rate)

@@ -30,6 +30,7 @@ from ratiolearn.unmixing.solvers.flow.likelihood import (
     N_WINDOWS,
     NOISE_FLOOR,
     ORDER,
+    QUIETEST,
     SHARE_MEMORY,
     TAIL,
     Beliefs,
@@ -71,6 +72,32 @@ def component_errors(
             add_to(errors, i, t, load(scratch, CENTRED, t))
             for lag in range(ORDER + 1):
                 add_to(errors, i, t - lag * N_WINDOWS, load(scratch, VALUES, t) * at(taps, i, lag))
+
+
+@kernel
+def changing_errors(components: Floats, shares: Floats, scratch: Floats, errors: Floats) -> None:
+    """Fill ``errors`` with the gradient for changing sources. A lane holds one window."""
+    for i in range(len(errors)):
+        power = pull = fill(0)
+        for w in range(0, N_WINDOWS, LANES):
+            weight = level = own = fill(0)
+            for t in range(FIRST_SCORED + w, N_COLUMNS, N_WINDOWS):
+                weight += load(shares, 0, t)
+                level += load(shares, 0, t) * load(components, i, t)
+            for t in range(FIRST_SCORED + w, N_COLUMNS, N_WINDOWS):
+                deviation = load(components, i, t) - level / weight
+                store(errors, i, t, deviation * load(shares, 0, t))
+                own += deviation * load(errors, i, t)
+            store(scratch, WEIGHTS, w, weight)
+            store(scratch, VALUES, w, own / weight)
+            power += own
+        for w in range(0, N_WINDOWS, LANES):
+            add_to(scratch, VALUES, w, QUIETEST * total(power))
+            pull += load(scratch, WEIGHTS, w) / load(scratch, VALUES, w)
+        for w in range(0, N_WINDOWS, LANES):
+            slope = 1 / load(scratch, VALUES, w) + QUIETEST * total(pull)
+            for t in range(w, N_COLUMNS, N_WINDOWS):
+                store(errors, i, t, load(errors, i, t) * slope if t >= FIRST_SCORED else fill(0))
 
 
 @helper

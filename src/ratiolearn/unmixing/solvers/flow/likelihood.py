@@ -6,6 +6,9 @@ sample may instead be an outlier, in all components at once, and then owes nothi
 step is one of expectation-maximisation: the last step's model says how likely each sample is to be
 an inlier, and the gradient takes those chances as given.
 
+Sources that *change* have another model. Within each window a component is Gaussian noise, with a
+level and a loudness that are those of that window alone.
+
 A batch is N_WINDOWS windows of consecutive samples. Its columns hold the first sample of every
 window, then the second, and so on, so that a delay is a shift by whole blocks of columns.
 """
@@ -29,6 +32,8 @@ NOISE_FLOOR = 1e-5
 # Every sample is an outlier to this degree, so that there are always some to fit a scale to.
 LEAST_DOUBT = 0.01
 MOST_OUTLIERS, SHARE_MEMORY = 0.6, 0.9
+# This share of a changing source's mean power is added to that of each window.
+QUIETEST = 1e-3
 
 
 class Beliefs(NamedTuple):
@@ -51,7 +56,10 @@ def first_beliefs(n_signals: int, expects_outliers: bool) -> Beliefs:
 
 
 class TorchSteps:
-    """``has_past`` marks the samples of the (n_signals, n_samples) ``signals`` that are scored."""
+    """``has_past`` marks the samples of the (n_signals, n_samples) ``signals`` that are scored.
+
+    Without ``beliefs``, the sources are taken to change.
+    """
 
     def __init__(
         self,
@@ -59,14 +67,14 @@ class TorchSteps:
         signals: NDArray,
         has_past: NDArray,
         recipe: Recipe,
-        beliefs: Beliefs,
+        beliefs: Beliefs | None,
         device: torch.device,
     ) -> None:
         self._flow, self._device = flow.to(device), device
         self._optimiser = Optimiser([flow], recipe)
         self._signals = torch.from_numpy(signals).to(device)
         self._counts = torch.from_numpy(has_past).to(device, torch.float32)
-        self.beliefs = Beliefs(*(torch.tensor(a, device=device) for a in beliefs))
+        self.beliefs = beliefs and Beliefs(*(torch.tensor(a, device=device) for a in beliefs))
         self._n_steps = 0
 
     def gradient(self, starts: NDArray) -> Tensor:
@@ -77,7 +85,10 @@ class TorchSteps:
             components, log_determinants = self._flow(self._signals[:, rows])
             shares = self._counts[rows[FIRST_SCORED:]]
             shares = shares / shares.sum()
-            cost, self.beliefs = _cost(components, shares, self.beliefs)
+            if self.beliefs is None:
+                cost = _changing_cost(components, shares)
+            else:
+                cost, self.beliefs = _cost(components, shares, self.beliefs)
             trained = [each for each in self._flow.parameters() if each.requires_grad]
             parts = torch.autograd.grad(cost - log_determinants[FIRST_SCORED:] @ shares, trained)
         self._optimiser.set_gradient(parts)
@@ -89,6 +100,17 @@ class TorchSteps:
             self._optimiser.step(rate.float())
         self._n_steps += len(rates)
         self._optimiser.refresh(self._n_steps)
+
+
+def _changing_cost(components: Tensor, shares: Tensor) -> Tensor:
+    values, weights = (
+        components[:, FIRST_SCORED:].unflatten(1, (WINDOW, -1)),
+        shares.view(WINDOW, -1),
+    )
+    totals = weights.sum(0)
+    deviations = values - (values * weights).sum(1, keepdim=True) / totals
+    powers = (deviations.square() * weights).sum(1)
+    return (powers / totals + QUIETEST * powers.sum(1, keepdim=True)).log().sum(0) @ totals / 2
 
 
 def _cost(components: Tensor, shares: Tensor, last: Beliefs) -> tuple[Tensor, Beliefs]:

@@ -5,7 +5,7 @@ where the sources come out, and each new layer starts as the identity.
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -20,9 +20,10 @@ from ratiolearn.unmixing.solvers.flow.fused import FusedSteps
 from ratiolearn.unmixing.solvers.flow.likelihood import (
     N_WINDOWS,
     ORDER,
+    QUIETEST,
     WINDOW,
+    Beliefs,
     TorchSteps,
-    first_beliefs,
 )
 
 LEARNING_RATE, WARMUP_STEPS, CHUNK = 0.02, 20, 25
@@ -38,31 +39,50 @@ def whitening_flow(sound: Array, bends_sensors: bool) -> Flow:
     return flow
 
 
-def grown(flow: Flow, bends: Sequence[str], sound: Array) -> Flow:
-    """A copy with one more layer, whose bends meet signals of zero mean and unit variance."""
+def grown(flow: Flow, sound: Array, rng: np.random.Generator | None = None) -> Flow:
+    """A copy with one more layer, whose kinks meet signals of zero mean and unit variance.
+
+    They lie along the flow's outputs or, with ``rng``, along axes that are drawn at random.
+    """
     flow = copy.deepcopy(flow)
     outputs = FlowUnmixing(flow)(sound[subsample_rows(len(sound), 5_000)])
     last = flow.parts[-1].weights.detach().numpy()
     last[:, -1] -= outputs.mean(axis=0)
     last /= outputs.std(axis=0)[:, None]
-    for kind in (*bends, "matrix"):
+    for kind in "kink", "matrix":
         flow.insert(len(flow.kinds), kind)
+    if rng is not None:
+        rotation = np.linalg.qr(rng.standard_normal((len(last),) * 2))[0]
+        last[:], flow.parts[-1].weights.detach().numpy()[:, :-1] = rotation @ last, rotation.T
     return flow
+
+
+def changing_cost(flow: Flow, marked: MarkedSignals) -> float:
+    """What training lowers, on up to a few thousand whole windows."""
+    ends = np.flatnonzero(marked.with_past(WINDOW - 1))
+    rows = ends[subsample_rows(len(ends), 2_000), None] - np.arange(WINDOW)
+    values, unmixing = marked.signals.T[rows.ravel()], FlowUnmixing(flow)
+    powers = unmixing(values).reshape(*rows.shape, -1).var(axis=1)
+    cost = np.log(powers + QUIETEST * powers.mean(axis=0)).sum(axis=1).mean() / 2
+    return float(cost - unmixing.log_determinants(values).mean())
 
 
 def train(
     flow: Flow,
-    timeline: MarkedSignals,
+    marked: MarkedSignals,
     n_steps: int,
-    expects_outliers: bool,
+    beliefs: Beliefs | None,
     rng: np.random.Generator,
     device: torch.device,
     watcher: Callable[[], None],
 ) -> Flow:
-    """In place. ``watcher`` is called often, and may raise to end the training."""
+    """In place, for changing sources if there are no ``beliefs``.
+
+    ``watcher`` is called often, and may raise to end the training.
+    """
     recipe = Recipe(n_steps, learning_rate=LEARNING_RATE, warmup_steps=WARMUP_STEPS)
-    signals, has_past = _padded(timeline.signals), _padded(timeline.with_past(ORDER))
-    arguments = flow, signals, has_past, recipe, first_beliefs(len(signals), expects_outliers)
+    signals, has_past = _padded(marked.signals), _padded(marked.with_past(ORDER))
+    arguments = flow, signals, has_past, recipe, beliefs
     steps = FusedSteps(*arguments) if device.type == "cpu" else TorchSteps(*arguments, device)
     # Each window starts with the past of a scored sample, so that no batch is empty.
     starts = np.flatnonzero(has_past) - ORDER
