@@ -34,6 +34,8 @@ TABLES = {
     "auto-speed": "auto.speed",
     "auto-eeg": "auto.eeg",
     "cleaning": "cleaning.table",
+    "cleaning-added": "cleaning.added",
+    "cleaning-memory": "cleaning_memory.table",
     "marks": "marks.table",
     "subspace": "two_views.subspace",
     "information": "two_views.information",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ratiolearn.estimators.segment import SegmentICA
     from ratiolearn.estimators.subspace import ContrastiveSubspace
     from ratiolearn.estimators.temporal import TemporalICA
-    from ratiolearn.recordings.cleaning.removal import clean
+    from ratiolearn.recordings.cleaning.interface import clean
     from ratiolearn.unmixing.assessment.findings import Finding
 
 __all__ = [
@@ -37,7 +37,7 @@ _MODULES = {
     "LinearICA": "estimators.linear",
     "SegmentICA": "estimators.segment",
     "TemporalICA": "estimators.temporal",
-    "clean": "recordings.cleaning.removal",
+    "clean": "recordings.cleaning.interface",
     "load": "estimators.loading",
     "mutual_information": "estimators.information",
 }

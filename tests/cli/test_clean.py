@@ -11,13 +11,13 @@ import openpyxl
 import pandas as pd
 import pytest
 import soundfile
-from scipy.signal import lfilter
+from scipy.signal import lfilter, welch
+from simulated_eeg import heartbeat
 
 from ratiolearn import LinearICA, clean, load
 from ratiolearn.book.experiments import eeg
 from ratiolearn.book.experiments.recordings import epochs as around
 from ratiolearn.datasets.physiology import MOTOR_EEG
-from ratiolearn.recordings.cleaning import effect
 
 RATE, N = 128, 128 * 40
 NAMES = ["Fp1", "Fp2", "C3", "C4", "O1", "O2"]
@@ -61,7 +61,7 @@ def read(path):
     return mne.io.read_raw(path, preload=True, verbose="error")
 
 
-def test_the_printed_command_removes_the_blinks_as_mne_would_and_keeps_the_rest(run, raw):
+def test_the_printed_command_removes_the_blinks_and_keeps_the_rest(run, raw):
     drift = 1e-4 * np.outer([2, -1, 3, 1, -2, 4], 5 + np.sin(TIMES / 4))
     raw[1:7] = raw.get_data(NAMES) + drift
     raw.save("x_raw.fif", fmt="double", verbose="error")
@@ -69,17 +69,16 @@ def test_the_printed_command_removes_the_blinks_as_mne_would_and_keeps_the_rest(
     said = run("separate x_raw.fif --out out --layers 1 --highpass 1 --format fif")
     assert "--highpass" not in said.err
     said = run(re.search(r"^  ratiolearn (clean .*--exclude blinks.*)", said.out, re.M)[1])
-    assert int(re.search(r"of 1[23] blinks is left at (\d+)%", said.out)[1]) < 15
-    assert "not changed: Cz, STI" in said.out
+    left = re.search(r"are 1[23] brief .*blink, (\d+)% is left", said.out.replace("\n", " "))[1]
+    assert int(left) < 15
+    assert "Not changed: Cz, STI" in said.out
 
     cleaned, model = read("out/cleaned_raw.fif"), load("out/model.safetensors")
     marked = model.artefacts_["blinks"]
-    theirs = model.to_mne(raw.info).apply(raw.copy(), exclude=marked, verbose="error")
-    for other in theirs, clean(model, raw, "blinks"):
-        np.testing.assert_allclose(cleaned.get_data(), other.get_data(), atol=1e-12)
+    expected = clean(model, raw, "blinks").get_data()
+    np.testing.assert_allclose(cleaned.get_data(), expected, atol=1e-12)
     assert abs(np.corrcoef((cleaned.get_data(NAMES) - drift)[0], BLINKS)[0, 1]) < 0.1
-    levels = (each.get_data(reject_by_annotation="omit").mean(axis=1) for each in (cleaned, raw))
-    np.testing.assert_allclose(*levels, atol=1e-6)
+    np.testing.assert_array_equal(*(each.get_data()[:, BLINKS < 1e-30] for each in (cleaned, raw)))
     assert (cleaned.info["bads"], cleaned.get_montage().ch_names) == (["Cz"], ["Cz", *NAMES])
 
     run("transform out/model.safetensors x_raw.fif --out again.fif")
@@ -103,9 +102,10 @@ def test_real_blinks_go_as_well_as_by_mne_and_the_events_stay(run, need_data):
     before, after = (eeg.without_drift(1e6 * x.get_data().T, 160) for x in (raw, cleaned))
     blinks = eeg.find_blinks(before[:, raw.ch_names.index("Fp1.")], 160)
     was, left = (np.linalg.norm(around(x, blinks, 32, 32).mean(axis=0)) for x in (before, after))
-    table = pd.read_csv(Path(__file__).parents[2] / "book/results/benchmarks/cleaning.csv")
-    by_mne = table[table["Recording"].str.match("S001R03") & table["Method"].str.match("MNE")]
-    assert left / was < 1.1 * by_mne["Blink left"].min()
+    assert left / was < 0.25
+    back = [raw.ch_names.index(name) for name in ("O1..", "O2..", "Pz..")]
+    alpha = [welch(x[:, back], 160, nperseg=160, axis=0)[1][8:14].sum(0) for x in (before, after)]
+    np.testing.assert_allclose(*alpha, rtol=0.02)
 
 
 def test_events_reach_edf_and_tables_and_their_loss_elsewhere_is_told(run, raw):
@@ -243,7 +243,7 @@ def test_an_array_keeps_its_type_and_orientation(run):
     [
         ("--exclude 0 --out y.csv", "count from 1 to 6"),
         ("--exclude 5-7 --out y.csv", "no component 7"),
-        ("--exclude blinks --out y.csv", "marks no kinds"),
+        ("--exclude blink --out y.csv", "kinds are blinks"),
         ("--keep none --out y.csv", "at least one"),
         ("--exclude 1 --out x.csv --force", "is an input too"),
         ("--exclude 1 --out y.mat", "must end in"),
@@ -264,22 +264,26 @@ def test_a_linear_model_cleans_without_torch(run, model):
     subprocess.run([sys.executable, "-c", program, *arguments], check=True)
 
 
-@pytest.mark.parametrize(
-    "kind", ["blinks", "eye-movement", "heartbeat", "line-noise", "muscle", ""]
-)
-def test_the_account_says_how_much_is_left(kind):
-    noise = np.random.default_rng(1).normal(size=N)
-    signal = {
-        "eye-movement": 400.0 * (TIMES // 3 % 2),
-        "heartbeat": 300 * np.exp(-(((TIMES % 0.8 - 0.4) / 0.02) ** 2)),
-        "line-noise": 100 * np.sin(2 * np.pi * 50 * TIMES),
-        "muscle": 200 * np.diff(noise, prepend=0),
-    }.get(kind, 3 * BLINKS)
-    artefact = np.outer(signal, [1, 0.9, 0.3, 0.3, 0.05, 0.05])
-    signals = BRAIN + artefact, BRAIN + 0.4 * artefact, signal[:, None]
-    comparison = effect.compare(*signals, NAMES, ["eeg"] * 6, RATE, 1.0)
-    left, overall, *apart = effect.describe(comparison, [0], {kind: [0]} if kind else {})
-    assert int(re.search(r"left at (\d+)%", left)[1]) == pytest.approx(40, abs=2)
-    assert int(re.search(r"Fp[12] changed most, by (\d+)%", overall)[1]) == pytest.approx(58, abs=5)
-    if kind in ("blinks", "line-noise"):
-        assert int(re.search(r"changed by (\d+)%", apart[0])[1]) < 10
+def test_a_model_that_does_not_fit_is_refused_until_the_user_insists(run, model):
+    (1000 * TABLE).to_csv("x.csv", index=False)
+    with pytest.raises(SystemExit, match=r"1e\+03 times as large.* pass --insist"):
+        run("clean model x.csv --exclude 1 --out y.csv")
+    assert not Path("y.csv").exists()
+    assert "does not fit" in run("transform model x.csv --out z.csv").err
+    said = run("clean model x.csv --exclude 1,heartbeat --out y.csv --insist")
+    assert "needs the sample rate. Give it as --sample-rate HZ" in said.err
+    assert pd.read_csv("y.csv")["Fp1"].std() < 900 * TABLE["Fp1"].std()
+
+
+def test_an_ecg_is_a_reference_and_a_heart_in_the_alpha_band_is_left_to_the_user(run):
+    beats = heartbeat(TIMES, np.random.default_rng(0))
+    table = TABLE + np.outer(beats, [10, 10, 40, 40, 90, 80])
+    table.assign(time=TIMES, ECG=(900 * beats).round(2)).to_csv("x.csv", index=False)
+    said = run("separate x.csv --method linear --out out").out
+    assert "ECG (ECG reference)" in said
+    assert re.search(r"--exclude blinks\nThe name heartbeat .* 8 to 13 Hz", said)
+    said = run("clean out/model.safetensors x.csv --exclude heartbeat --out y.csv").out
+    assert re.search(r"ECG beats (69|70|71) times a minute. Of the mean beat, 1?\d% is left", said)
+    cleaned, given = pd.read_csv("y.csv"), pd.read_csv("x.csv")
+    pd.testing.assert_series_equal(cleaned["ECG"], given["ECG"], check_exact=True)
+    assert (cleaned - TABLE)["O1"].std() < 0.25 * (given - TABLE)["O1"].std()

@@ -1,13 +1,10 @@
 """A simulated EEG of 19 electrodes, with one source of each kind of artefact."""
 
-from pathlib import Path
-
+import mne
 import numpy as np
-import pandas as pd
 from scipy.signal import butter, lfilter, sosfilt
 
-from ratiolearn.recordings.files.electrodes import standard_position
-from ratiolearn.recordings.files.recording import Recording
+from ratiolearn.unmixing.preparation.electrodes import standard_position
 
 NAMES = "Fp1 Fp2 F7 F3 Fz F4 F8 T7 C3 Cz C4 T8 P7 P3 Pz P4 P8 O1 O2".split()  # noqa: SIM905
 PLACES = np.array([standard_position(name) for name in NAMES])
@@ -64,5 +61,6 @@ def simulate(seed, seconds=40):
     return sources, maps + rng.normal(0, 0.5, maps.shape)
 
 
-def as_recording(channels, names=NAMES, **fields):
-    return Recording(Path("eeg.csv"), pd.DataFrame(channels, columns=names), **fields)
+def as_raw(microvolts, names=NAMES, types="eeg", rate=RATE):
+    info = mne.create_info(list(names), rate, types)
+    return mne.io.RawArray(1e-6 * microvolts.T, info, verbose="error")

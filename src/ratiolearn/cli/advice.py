@@ -8,32 +8,39 @@ from dataclasses import fields
 from pathlib import Path
 
 from ratiolearn.cli.arguments import CLEANED_FORMATS
-from ratiolearn.recordings.artefacts import KINDS, Suggestion
 from ratiolearn.recordings.cleaning.choice import listing
+from ratiolearn.recordings.cleaning.named import Balance
 from ratiolearn.recordings.files.mne_writing import is_epochs
 from ratiolearn.recordings.files.recording import ReadOptions, Recording
 from ratiolearn.recordings.files.writing import kind_of
+from ratiolearn.unmixing.artefacts.artefact import Suggestion
+from ratiolearn.unmixing.artefacts.detection import marks_of
+
+# Glances and muscle have no sharp ends in time or in frequency, so removing them is a larger step.
+SUGGESTED = "blinks", "heartbeat", "line-noise"
 
 
-def marks_of(suggestions: Sequence[Suggestion]) -> dict[str, list[int]]:
-    """Every kind of artefact, with the components that look like it, the clearest first."""
-    return {kind: [s.component for s in suggestions if s.kind == kind] for kind in KINDS}
-
-
-def next_steps(suggestions: Sequence[Suggestion], command: str) -> Iterator[str]:
-    marks = {kind: marked for kind, marked in marks_of(suggestions).items() if marked}
-    for kind, marked in marks.items():
-        clearest = next(each for each in suggestions if each.kind == kind)
-        which = f" The clearest is {clearest.component + 1}." if len(marked) > 1 else ""
-        text = f"Marked as {kind}: {listing(sorted(marked))}.{which} {clearest.evidence}"
-        yield textwrap.fill(text, 100)
-    # Muscle spreads over many components, so removing it is a larger step than the others.
-    kinds = ",".join(kind for kind in marks if kind != "muscle" or len(marks) == 1)
-    if kinds:
+def next_steps(
+    suggestions: Sequence[Suggestion], balances: Sequence[Balance], command: str
+) -> Iterator[str]:
+    """The command has only what leaves the brain's rhythms as they were."""
+    for kind, marked in marks_of(suggestions).items():
+        if marked:
+            clearest = next(each for each in suggestions if each.kind == kind)
+            which = f" The clearest is {clearest.component + 1}." if len(marked) > 1 else ""
+            text = f"Marked as {kind}: {listing(sorted(marked))}.{which} {clearest.evidence}"
+            yield textwrap.fill(text, 100)
+    usual = [each for each in balances if each.kind in SUGGESTED]
+    if kinds := ",".join(each.kind for each in usual if each.is_removed and not each.caveat):
         yield "Check those marks in the report. Then clean the recording, for example with:"
+        yield f"  {command} --exclude {kinds}"
     else:
-        yield "Choose components in the report. Then remove them, for example the first with:"
-    yield f"  {command} --exclude {kinds or 1}"
+        yield "Tick what you would remove in the report, or name it with --exclude after:"
+        yield f"  {command}"
+    for each in usual:
+        if each.caveat or not each.is_removed:
+            offer = f"The name {each.kind} removes the {each.kind}. {each.caveat}"
+            yield textwrap.fill(offer if each.caveat else str(each), 100)
 
 
 def clean_commands(

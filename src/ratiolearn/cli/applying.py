@@ -6,12 +6,14 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ratiolearn import load
 from ratiolearn.cli.arguments import read_options
+from ratiolearn.recordings.cleaning.interface import from_recording
+from ratiolearn.recordings.cleaning.likeness import misfit
+from ratiolearn.recordings.cleaning.removal import linear_map
 from ratiolearn.recordings.files import selection
 from ratiolearn.recordings.files.clock import Clock, read_clock
 from ratiolearn.recordings.files.reading import read_recording
@@ -23,15 +25,11 @@ UNNAMED = re.compile(r"column \d+")
 
 @dataclass(frozen=True)
 class Matched:
-    """``names`` are the recording's columns in the model's order.
-
-    ``as_fitted`` holds them as `separate` would have fitted them: from `selection.for_fitting`.
-    """
+    """``names`` are the recording's columns in the model's order."""
 
     recording: Recording
     clock: Clock
     names: list[str]
-    as_fitted: NDArray
 
     def __str__(self) -> str:
         others = [name for name in self.recording.table if name not in self.names]
@@ -50,17 +48,24 @@ def match(estimator: Any, options: argparse.Namespace) -> Matched:
     recording = read_recording(options.file, replace(read_options(options), columns=wanted))
     names = _channels(estimator, recording, options.columns)
     clock = read_clock(recording, names, options.sample_rate)
-    table = selection.numbers(recording, names, options.gaps)
-    values = selection.for_fitting(recording, table.to_numpy())
-    _warn_if_unlike(estimator, recording, names, values)
-    return Matched(recording, clock, names, values)
+    selection.numbers(recording, names, options.gaps)  # refuses text and missing values
+    if bad := [name for name in names if recording.roles.get(name) == "marked bad"]:
+        warnings.warn(f"The model uses {', '.join(bad)}, marked bad in this file.", stacklevel=1)
+    return Matched(recording, clock, names)
 
 
 def components_of(estimator: Any, matched: Matched) -> NDArray:
+    recording, rate = matched.recording, matched.clock.sample_rate
+    values = selection.numbers(recording, matched.names, gaps=True).to_numpy()
     known = getattr(estimator, "feature_names_in_", None)
-    X = pd.DataFrame(matched.as_fitted, columns=known)
-    X.attrs[SAMPLE_RATE] = matched.clock.sample_rate
-    return selection.without_added_rows(matched.recording, estimator.transform(X))
+    X = pd.DataFrame(selection.for_fitting(recording, values), columns=known)
+    X.attrs[SAMPLE_RATE] = rate
+    components = selection.without_added_rows(recording, estimator.transform(X))
+    if estimator.method:
+        channels = from_recording(recording, matched.names, rate)
+        if cause := misfit(estimator, channels, linear_map(estimator, channels)):
+            warnings.warn(f"The model does not fit this recording: {cause}.", stacklevel=1)
+    return components
 
 
 def _channels(estimator: Any, recording: Recording, columns: list[str]) -> list[str]:
@@ -90,24 +95,3 @@ def _channels(estimator: Any, recording: Recording, columns: list[str]) -> list[
             f"{len(names)}: {', '.join(names)}. Name the right ones with --columns."
         )
     return names
-
-
-def _warn_if_unlike(
-    estimator: Any, recording: Recording, names: list[str], values: NDArray
-) -> None:
-    if bad := [name for name in names if recording.roles.get(name) == "marked bad"]:
-        warnings.warn(f"The model uses {', '.join(bad)}, marked bad in this file.", stacklevel=1)
-    values = estimator.highpass_(values) if estimator.highpass_ else values
-    rows = values[np.isfinite(values).all(axis=1)]
-    if not len(rows):
-        raise ValueError(
-            f"{recording.path} has no row with a value in each of the model's channels."
-        )
-    rows = rows[:: 1 + len(rows) // 5000]
-    size = np.median(np.abs(estimator.whitening_(rows)))
-    if not 0.02 < size < 20:
-        warnings.warn(
-            f"A typical sample is {size:.2g} standard deviations from the centre of the model's "
-            "data, where about 0.7 is expected. Are the units, offset and reference the same?",
-            stacklevel=1,
-        )

@@ -33,6 +33,7 @@ FLAGS = {
     "objective=": "--objective ",
     "device=": "--device ",
     "sample_rate=": "--sample-rate ",
+    "insist=True": "--insist",
     "max_inverse_error=": "--max-inverse-error ",
     "Is it transposed? Rows must be samples.": "If its rows are the channels, pass --transpose.",
 }

@@ -8,21 +8,24 @@ from ratiolearn.cli.arguments import CLEANED_FORMATS, add_model_arguments, check
 from ratiolearn.cli.outputs import claimed
 from ratiolearn.support.limits import MOST_CHANNELS
 
-SUMMARY = "Write a recording without some of its components."
+SUMMARY = "Write a recording without some artefacts or components."
 EXAMPLES = """examples:
   ratiolearn clean results/model.safetensors eeg.edf --exclude blinks --out cleaned_raw.fif
   ratiolearn clean results/model.safetensors day3.csv --exclude 2,8 --out day3-cleaned.csv
   ratiolearn clean results/model.safetensors party.wav --keep 1 --out one-voice.wav
 
-Components count from 1, as in the report. A kind of artefact stands for the components that
-`separate` marked so: blinks, eye-movement, heartbeat, line-noise or muscle."""
+The name of an artefact removes it only when it occurs, and only in its band: blinks, eye-movement,
+heartbeat, line-noise or muscle. A number, from 1 as in the report, removes that whole component."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     listed = {"type": _components, "action": "extend", "metavar": "LIST"}
-    add("--exclude", **listed, help="the components to remove, as 2,8 or 3-5 or blinks")  # type: ignore[arg-type]
+    add("--exclude", **listed, help="what to remove, as blinks,heartbeat or 2,8 or 3-5")  # type: ignore[arg-type]
     add("--keep", **listed, help="remove all the components but these")  # type: ignore[arg-type]
+    parser.add_argument(
+        "--insist", action="store_true", help="clean a recording that the model does not fit"
+    )
     parser.add_argument(
         "--max-inverse-error",
         type=rate,

@@ -12,16 +12,19 @@ import numpy as np
 import pandas as pd
 
 import ratiolearn
-from ratiolearn.cli.advice import clean_commands, marks_of, next_steps
+from ratiolearn.cli.advice import clean_commands, next_steps
 from ratiolearn.cli.arguments import REMEDIES_IN_FLAGS, read_options
 from ratiolearn.cli.choosing import choose_data
-from ratiolearn.recordings.artefacts import suggest
+from ratiolearn.recordings.cleaning.interface import from_recording
 from ratiolearn.recordings.files import selection, writing
 from ratiolearn.recordings.files.clock import common_rate, read_clock
 from ratiolearn.recordings.files.reading import read_recordings
 from ratiolearn.recordings.files.recording import Recording
 from ratiolearn.recordings.report.page import Statement, Unmixed, render
+from ratiolearn.recordings.report.previews import previews_of
 from ratiolearn.support.storage import replacing
+from ratiolearn.unmixing.artefacts.detection import marks_of, survey
+from ratiolearn.unmixing.artefacts.scene import set_scene
 from ratiolearn.unmixing.assessment.findings import Finding, FindingWarning, worded
 from ratiolearn.unmixing.preparation.drift import USUAL_HERTZ, drift_share
 from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES
@@ -86,8 +89,10 @@ def separate_files(
         )
     )
     unmixed = list(map(Unmixed, recordings, clocks, channels, components, scores))
-    suggestions = suggest(recordings, chosen.channels, components, rate)
+    signals = [from_recording(each, chosen.channels, rate) for each in recordings]
+    suggestions = survey(set_scene(estimator, signals)).suggestions
     estimator.artefacts_ = marks_of(suggestions)
+    previews = previews_of(estimator, signals)
     findings = estimator.findings_ + of_data
     findings.sort(key=lambda finding: LEVELS_IN_ORDER.index(finding.level))
     found = [Statement(each.level, *worded(each, REMEDIES_IN_FLAGS)) for each in findings]
@@ -100,6 +105,7 @@ def separate_files(
         chosen,
         options.command_line,
         suggestions=suggestions,
+        previews=previews,
         clean_commands=commands,
     )
 
@@ -116,7 +122,7 @@ def separate_files(
         else:
             say(textwrap.fill(text, 100))
     say(f"Wrote {', '.join(map(str, [*sources, model]))} and {report}.")
-    for line in next_steps(suggestions, commands[0]):
+    for line in next_steps(suggestions, [each.balance for each in previews], commands[0]):
         say(line)
 
 

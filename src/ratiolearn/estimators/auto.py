@@ -33,7 +33,7 @@ FROM_THE_WINNER = (
 )
 OF_INPUT = (
     *("random_state", "gaps", "highpass", "sample_rate"),
-    *("n_features_in_", "feature_names_in_", "n_pairs_", "highpass_"),
+    *("n_features_in_", "feature_names_in_", "n_pairs_", "highpass_", "signature_"),
 )
 MEASURES = "held_out_likelihood", "memory", "explained", "dependence", "seconds"
 LINEAR_SENSORS = {"eeg", "mag", "grad", "csd", "seeg", "ecog", "dbs"}

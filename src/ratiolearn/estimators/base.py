@@ -15,12 +15,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ratiolearn.estimators.model_files.estimators import save_estimator
+from ratiolearn.unmixing.artefacts.detection import marks_in_mne
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.maps.chain import Chain
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.drift import Highpass, fit_highpass
-from ratiolearn.unmixing.preparation.mne_objects import as_tables
+from ratiolearn.unmixing.preparation.mne_objects import as_tables, is_mne
 from ratiolearn.unmixing.preparation.samples import Samples, check_shapes, is_several, read_samples
+from ratiolearn.unmixing.preparation.signature import Signature, signature_of
 from ratiolearn.unmixing.preparation.whitening import Array
 
 
@@ -69,6 +71,8 @@ class Estimator(_EachRecording, _OneRecording):
 
     n_components_: int
     highpass_: Highpass | None
+    signature_: Signature
+    artefacts_: dict[str, list[int]]
     findings_: list[Finding]
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -77,6 +81,8 @@ class Estimator(_EachRecording, _OneRecording):
         fitted.__dict__.pop("artefacts_", None)
         check_shapes(tables)
         fitted._fit(tables, y)
+        if fitted.method and is_mne(X):
+            fitted.artefacts_ = marks_in_mne(fitted, X)
         self.__dict__ = fitted.__dict__
         return self
 
@@ -105,6 +111,7 @@ class Estimator(_EachRecording, _OneRecording):
         samples = read_samples(self, X, y, gaps=self.gaps, reset=fit)
         if fit:
             self.highpass_ = fit_highpass(samples, self.highpass, self.sample_rate)
+            self.signature_ = signature_of(samples.values) if self.method else []
         return samples if self.highpass_ is None else self.highpass_.of_samples(samples)
 
     def __sklearn_tags__(self) -> Tags:

@@ -88,6 +88,10 @@ def test_a_nonlinear_model_cleans_better_than_a_linear_one_can(model):
     )
     assert ours < min(0.2, linear / 2)
     assert np.array_equal(clean(model, mixed, []), mixed)
+    moved, plain = (clean(model, mixed + shift, 0) - shift for shift in (1000, 0))
+    assert share_missed(moved, plain, mixed) < 0.2
+    with pytest.raises(ValueError, match="column 2 went flat or noisy"):
+        clean(model, mixed * [1, 0, 1], 0)
 
 
 def test_a_poor_inverse_is_refused():
@@ -106,7 +110,9 @@ def test_a_poor_inverse_is_refused():
         ({"exclude": "component 0"}, "count from 1 to 3"),
         ({"exclude": 1.0}, "neither"),
         ({"exclude": [True, False]}, "each of the 3"),
-        ({"exclude": "blinks"}, "marks no kinds"),
+        ({"exclude": "blink"}, "kinds are blinks, eye-movement"),
+        ({"keep": "blinks"}, "No component is marked as blinks"),
+        ({"exclude": 0, "sample_rate": 0}, "positive number of hertz"),
         ({"exclude": 0, "keep": 1}, "not both"),
         ({"keep": []}, "at least one"),
         ({"X": TABLE[["a", "b"]]}, "lacks the model's channel.* c"),
@@ -118,15 +124,10 @@ def test_a_mistake_is_named(ica, arguments, cause):
         clean(**{"model": ica, "X": TABLE} | arguments)
 
 
-def test_marks_name_components_until_the_model_is_fitted_again():
+def test_marks_name_what_to_keep_until_the_model_is_fitted_again():
     model = LinearICA().fit(X)
-    model.artefacts_ = {"blinks": [2], "muscle": []}
-    with pytest.warns(UserWarning, match="No component was marked as muscle"):
-        assert np.array_equal(clean(model, X, ["blinks", "muscle"]), clean(model, X, 2))
-    with pytest.raises(ValueError, match="No component was marked as muscle"):
-        clean(model, X, "muscle")
-    with pytest.raises(ValueError, match="kinds are blinks, muscle"):
-        clean(model, X, "blink")
+    model.artefacts_ = {"blinks": [2]}
+    assert np.array_equal(clean(model, X, keep="blinks"), clean(model, X, keep=2))
     assert not hasattr(model.fit(X), "artefacts_")
 
 

@@ -86,7 +86,7 @@ def run_copied_command(page, folder):
         yield folder / words[words.index("--out") + 1]
 
 
-def assert_lanes_show(page, before, after, times):
+def assert_lanes_show(page, before, after, times, atol=1e-4):
     """The lanes differ from the channels only in their offset and scale, which the two share."""
     plot = lanes(page, "channel")
     names = page.locator("#channel-lanes .lane strong").all_text_contents()
@@ -95,7 +95,7 @@ def assert_lanes_show(page, before, after, times):
         xs, ys = (plot[axis][2 * k : 2 * k + 2] for axis in ("xs", "ys"))
         true = np.r_[np.interp(xs[0], times, before[name]), np.interp(xs[1], times, after[name])]
         drawn = np.concatenate(ys)
-        np.testing.assert_allclose(np.polyval(np.polyfit(true, drawn, 1), true), drawn, atol=1e-4)
+        np.testing.assert_allclose(np.polyval(np.polyfit(true, drawn, 1), true), drawn, atol=atol)
 
 
 @pytest.fixture(scope="module")
@@ -123,16 +123,54 @@ def test_ticking_the_blinks_shows_and_copies_what_clean_does(browser, eeg, viewp
             for path in (folder / "eeg_raw.fif", cleaned)
         )
         cleaned.unlink()
-        # The spike spreads to other channels when components are removed, as it does in MNE.
-        assert after["Fp1"][:SPIKE].max() < before["Fp1"][:SPIKE].max() / 2
-        assert_lanes_show(page, before, after, before["time"])
+        assert after["Fp1"].max() < before["Fp1"].max() / 2
+        assert_lanes_show(page, before, after, before["time"], atol=2e-3)
         expect(page.locator("#exactness")).to_contain_text("exactly what clean does")
         page.locator("#which-channels").select_option(label="9 to 16")
         expect(page.locator("#channel-lanes .lane").first).to_have_text(re.compile(r"C3\d+ µV"))
-        assert_lanes_show(page, before, after, before["time"])
+        assert_lanes_show(page, before, after, before["time"], atol=2e-3)
         press(page, "Untick all")
-        expect(page.locator(":checked[data-tick]")).to_have_count(0)
+        expect(page.locator(":checked[type=checkbox]")).to_have_count(0)
         expect(page.locator("#command")).to_be_hidden()
+
+
+def test_ticks_show_their_cost_outlast_a_reload_and_each_write_their_own_file(browser, eeg, capsys):
+    folder = eeg.parents[1]
+    with opened(browser, eeg) as page:
+        cost = page.locator(".kind", has_text="line noise").locator(".cost").inner_text()
+        page.get_by_label("Remove line noise").check()
+        (first,) = run_copied_command(page, folder)
+        for number in range(1, 11):
+            tick(page, number)
+        page.reload()
+        page.wait_for_selector("body[data-ready]")
+        expect(page.locator("#ticked")).to_have_text("line-noise, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10")
+        expect(page.locator("#unshown")).to_contain_text(re.compile(r"not drawn: .*10"))
+        (second,) = run_copied_command(page, folder)
+        assert first != second
+        share, name = page.locator("#component-2 .cost").inner_text().split("% of ")
+    with chdir(folder):
+        for exclude in "line-noise", "2":
+            given = "out/model.safetensors eeg_raw.fif"
+            main(f"clean {given} --exclude {exclude} --out {exclude}.npy".split())
+    said = " ".join(capsys.readouterr().out.split())
+    assert cost.strip() in said
+    assert int(re.findall(rf"{name} changed most, by (\d+)%", said)[-1]) == pytest.approx(
+        int(share), abs=3
+    )
+
+
+def test_a_finger_scrolls_over_a_plot_and_two_keys_reach_the_command(browser, eeg):
+    with opened(browser, eeg, PHONE, has_touch=True, is_mobile=True) as page:
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator("#cleaning")).to_be_focused()
+        box, top = page.locator("#channel-lanes").bounding_box(), page.evaluate("scrollY")
+        finger = page.context.new_cdp_session(page)
+        for step, kind in enumerate(["touchStart", *["touchMove"] * 6]):
+            points = [{"x": 200, "y": box["y"] + 50 + 20 * step}]
+            finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        page.wait_for_function(f"() => scrollY < {top - 50}", timeout=5000)
 
 
 def test_components_are_filtered_sorted_and_opened(browser, eeg):
@@ -146,7 +184,7 @@ def test_components_are_filtered_sorted_and_opened(browser, eeg):
         (hum,) = shown(page)
         press(page, f"Open component {hum}")
         details = page.locator(".details:visible")
-        expect(details).to_contain_text(re.compile(r"line noise\? It has a peak at [56]0 Hz"))
+        expect(details).to_contain_text(re.compile(r"line noise\? There is a peak at [56]0 Hz"))
         (peak,) = page.evaluate(PLOT, ["spectrum", "peak"])["text"]
         assert re.fullmatch(r"[56]0 Hz \(mains\)", peak)
         expect(details.locator("figcaption")).to_contain_text(re.compile(r"−[\d.]+\+[\d.]+ µV"))
@@ -203,6 +241,8 @@ def test_traces_zoom_to_single_samples_pan_and_go_to_events(browser, eeg):
         assert np.mean(lanes(page)["view"]) == pytest.approx(SPIKE / RATE, abs=0.02)
         expect(page.locator("#component-lanes")).to_be_in_viewport()
         expect(page.locator("#channel-lanes")).to_contain_text("O1")
+        press(page, "All", "#traces")
+        expect(page.locator("#channel-lanes .lane", has_text="O1")).to_contain_text("cut off")
 
 
 def test_the_dark_theme_and_a_portrait_print_keep_every_map_and_plot(browser, eeg):
@@ -275,7 +315,7 @@ def test_a_nonlinear_search_lists_its_fits_and_admits_to_approximating(browser, 
 
 def test_noise_gets_no_word_of_trust_and_a_finding_that_stands_out(browser, tmp_path, separate):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(3000, 3)))
-    with opened(browser, separate(tmp_path, f"x.npy --layers 1 {QUICK}")) as page:
+    with opened(browser, separate(tmp_path, f"x.npy --method temporal --layers 1 {QUICK}")) as page:
         assert page.locator("#cards .trust").all_inner_texts() == ["not reliable"] * 3
         expect(page.locator("#suggestions")).to_contain_text("Nothing, with this fit")
         bad, other = (page.locator(each).first for each in ("#trust .bad strong", "header p"))

@@ -101,13 +101,22 @@ def test_a_peak_is_named_only_if_it_stands_out():
     assert [peak.label for peak in peaks if peak] == ["10 Hz (alpha)", "50 Hz (mains)"]
 
 
+def test_the_rim_of_a_notch_is_not_taken_for_the_peak():
+    white = np.fft.rfft(np.random.default_rng(0).normal(size=(40_000, 2)), axis=0)
+    hertz = np.fft.rfftfreq(40_000, 1 / 200)[:, None]
+    gains = (1 + [3, 0] * np.exp(-((hertz - 10) ** 2))) / (1 + hertz) / (1 + (hertz / 40) ** 8)
+    signals = np.fft.irfft(white * gains * (1.001 - np.exp(-((hertz - 50) ** 4) / 300)), axis=0)
+    alpha, none = spectra_of(signals, Timeline([unmixed(signals, rate=200.0)]), 0, True).peaks
+    assert (round(alpha.frequency), none) == (10, None)
+
+
 def test_a_real_eeg_has_its_artefacts_pointed_out(tmp_path, separate, need_data):
     need_data([MOTOR_EEG])
     page = separate(tmp_path, f"{MOTOR_EEG.path} --layers 1 --format npy").read_text("utf-8")
     assert len(page.encode()) < 10_000_000
     text = words(page)
     assert "Every sample is here" in text
-    assert re.search(r"blinks\? It has [34]\d brief bumps[^?]*above the eyes, at (Fp|Af)", text)
-    assert re.search(r"heartbeat\? It has sharp spikes 7\d times a minute", text)
-    assert re.search(r"eye movement\? It is slow[^?]* at (F7 and F8|F8 and F7)", text)
-    assert re.search(r"muscle\? Its power rises[^?]* on T[78]. MNE's find_bads_muscle", text)
+    assert re.search(r"blinks\? There are [34]\d brief bumps[^?]*above the eyes, at (Fp|Af)", text)
+    assert re.search(r"heartbeat\? There are sharp spikes 7\d times a minute", text)
+    assert re.search(r"eye movement\? There are \d+ sudden steps[^?]* at F7 and F8", text)
+    assert re.search(r"muscle\? Its power rises[^?]* on T[78]", text)

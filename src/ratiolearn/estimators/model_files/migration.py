@@ -28,6 +28,9 @@ def migrated(number: int, settings: dict[str, Any], tensors: dict[str, NDArray])
             if part["dict"]["kind"] == "image":
                 sizes = part["dict"]["arguments"]["dict"]
                 sizes["n_hidden"] = 64 if sizes["pooled"] else 32
+        fitted["signature_"] = []
+        if "artefacts_" in fitted:
+            fitted["artefacts_"]["dict"]["bad-electrode"] = []
         _adopt_filter(settings, fitted.get("highpass_"))
         for step in parameters.get("plan", {}).get("tuple", ()):
             step.get("contrast_step", {}).get("dict", {}).pop("widening", None)

@@ -1,117 +1,41 @@
-"""A recording less some of its components."""
+"""Taking artefacts and whole components out of a recording, in place and in blocks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from ratiolearn.estimators.base import Estimator
-from ratiolearn.recordings.cleaning.choice import components_to_remove
+from ratiolearn.recordings.cleaning.choice import Choice
+from ratiolearn.recordings.cleaning.faults import Faults
+from ratiolearn.recordings.cleaning.likeness import misfit
+from ratiolearn.recordings.cleaning.named import Balance, subtract_named
+from ratiolearn.unmixing.artefacts.channels import Channels
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
-from ratiolearn.unmixing.preparation.mne_objects import (
-    as_tables,
-    is_mne,
-    positions_of,
-    with_channels,
-)
-from ratiolearn.unmixing.preparation.samples import Samples, is_several, read_values, recordings_in
+from ratiolearn.unmixing.preparation.samples import Samples, chunks
 from ratiolearn.unmixing.preparation.whitening import Array
 
 MAX_INVERSE_ERROR = 0.3
+MOST_VALUES, BLOCK = 2**20, 1000
+# The mean of n samples of a component lies within this over the root of n of the fitted one.
+CHANCE_OFFSET = 10.0
+# A channel that is faulty for this share of the time is worth a warning.
+NOTABLE_FAULTS = 0.02
 
 
-@dataclass(frozen=True)
-class Removal:
-    """For each recording: the ``change`` to subtract from it, and all its ``components``.
+@dataclass
+class Outcome:
+    """``faulty`` counts each channel's faulty values. ``changes`` has each channel's change as a
+    share of its size. ``inverse_error`` is zero if the model is linear."""
 
-    In a gap the change is zero and the components are NaN. ``inverse_error`` is zero if the model
-    is linear.
-    """
-
-    changes: list[Array]
-    components: list[Array]
-    inverse_error: float
-
-
-def clean(
-    model: Any,
-    X: Any,
-    exclude: Any = None,
-    *,
-    keep: Any = None,
-    max_inverse_error: float = MAX_INVERSE_ERROR,
-) -> Any:
-    """A copy of a recording without some of its components, in the same form and units.
-
-    Only what those components add to the channels is subtracted. All else stays as it was,
-    including whatever a model with fewer components than channels does not describe. A row with NaN
-    in one of the model's channels is left unchanged.
-
-    Parameters
-    ----------
-    model : estimator
-        A fitted ICA estimator, or one from `load`.
-    X : array, DataFrame, MNE Raw or Epochs, or a list of these
-        In a DataFrame or an MNE object, the model's channels are found by name, and the other
-        columns or channels come through unchanged.
-    exclude : int, str or a list of them
-        The components to remove. An integer counts from 0, like the columns of ``transform`` and
-        like MNE. A name counts from 1, like the report and the command: ``"component 1"`` is ``0``.
-        With a model from ``ratiolearn separate``, a kind of artefact such as ``"blinks"`` stands
-        for the components that it marked so. A boolean mask like ``~model.reliable_`` also works.
-    keep : int, str or a list of them
-        In place of ``exclude``: remove all the components but these.
-    max_inverse_error : float
-        The way back from a nonlinear model's components to the channels may be approximate. If its
-        error is a larger share of the channels' standard deviation than this, that is a ValueError.
-
-    References
-    ----------
-    :doc:`/book/your-own-data` shows the whole job, and :doc:`/book/reference/cleaning` the method.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from ratiolearn import LinearICA, clean
-    >>> wave, hum = np.sin(np.arange(2000) * [[0.05], [1.26]])
-    >>> X = np.c_[wave + 0.5 * hum, wave - 0.3 * hum]
-    >>> ica = LinearICA().fit(X)
-    >>> cleaned = clean(ica, X, exclude="component 2")
-    >>> np.allclose(cleaned, np.c_[wave, wave], atol=0.01)
-    True
-    >>> np.array_equal(cleaned, clean(ica, X, exclude=1))
-    True
-    """
-    check_can_clean(model)
-    removed = components_to_remove(model, exclude, keep)
-    names = getattr(model, "feature_names_in_", None)
-    is_list = isinstance(X, list | tuple) if is_mne(X) else is_several(X)
-    given = list(X) if is_list else [X]
-    if not is_mne(X):
-        tables = [_model_columns(each, names) for each in given]
-        values = _values(model, tables)
-        changes = remove(model, values, removed, max_inverse_error).changes
-        parts = zip(given, tables, values, changes, strict=True)
-        cleaned = [_like(whole, table, old - change) for whole, table, old, change in parts]
-        return cleaned if is_list else cleaned[0]
-
-    tables = [recordings_in(as_tables(each, names)) for each in given]
-    flat = [table if names is not None else table.to_numpy() for part in tables for table in part]
-    rest = iter(remove(model, _values(model, flat), removed, max_inverse_error).changes)
-    cleaned = [
-        with_channels(
-            each,
-            positions_of(part[0].columns, each.ch_names, "The recording"),
-            np.concatenate([table.to_numpy() - next(rest) for table in part]),
-        )
-        for each, part in zip(given, tables, strict=True)
-    ]
-    return cleaned if is_list else cleaned[0]
+    balances: list[Balance] = field(default_factory=list)
+    faulty: dict[str, int] = field(default_factory=dict)
+    changes: dict[str, float] = field(default_factory=dict)
+    inverse_error: float = 0.0
+    doubts: list[str] = field(default_factory=list)
 
 
 def check_can_clean(model: Any) -> None:
@@ -123,65 +47,154 @@ def check_can_clean(model: Any) -> None:
 
 
 def remove(
-    model: Any, recordings: Sequence[NDArray], removed: Sequence[int], max_inverse_error: float
-) -> Removal:
-    """``recordings`` hold the model's channels in its order, and ``removed`` counts from 0."""
+    model: Any, channels: Channels, choice: Choice, insist: bool, max_inverse_error: float
+) -> Outcome:
+    """Artefacts go first, so that a component does not take them a second time."""
     if not isinstance(max_inverse_error, Real) or not max_inverse_error > 0:
         raise ValueError(f"max_inverse_error must be positive, not {max_inverse_error!r}.")
-    # A linear unmixing holds at every frequency, so it is applied to the recording as it is, as MNE
-    # does. A nonlinear one holds only for data like that which it was fitted to.
-    if model.highpass_ and not model.is_linear:
-        recordings = [model.highpass_(each) for each in recordings]
-    values = np.concatenate(recordings, dtype=np.float64)
-    kept = np.isfinite(values).all(axis=1)
-    if not kept.any():
+    if channels.n_unmixed != model.n_features_in_:
+        raise ValueError(
+            f"The model takes {model.n_features_in_} channels, and the recording has "
+            f"{channels.n_unmixed}."
+        )
+    if not channels.stretches:
         raise ValueError("Every row has a NaN or infinity. Is a whole column missing?")
-    samples = Samples(values[kept], None, [len(each) for each in recordings], kept)
-    changes, edges = np.zeros_like(values), np.cumsum(samples.lengths[:-1], dtype=int)
-    if not len(removed):
-        return Removal(np.split(changes, edges), [], 0.0)
+    if not any(choice):
+        return Outcome()
+    linear = linear_map(model, channels)
+    if not insist and (cause := misfit(model, channels, linear)):
+        raise ValueError(
+            f"The model does not fit this recording: {cause}. Fit a model to this recording, or "
+            "pass insist=True."
+        )
+    baselines, faults = _baselines(channels), Faults(channels)
+    rows = _excerpt(channels)
+    before = channels.values[rows]
+    outcome = Outcome(list(subtract_named(model, channels, choice.kinds, faults, linear)))
+    if choice.components and linear:
+        _subtract_linear(channels, linear, choice.components)
+    elif choice.components:
+        outcome.inverse_error = _subtract_bent(
+            model, channels, choice.components, max_inverse_error
+        )
+    if baselines is not None:
+        epochs = channels.values.reshape(len(baselines), -1, baselines.shape[2])
+        epochs += np.nan_to_num(baselines - _baselines(channels))
+    faults.restore()
 
-    unmixing, error = model.round_trip(samples)
-    if not error <= max_inverse_error:
+    is_sound = ~faults.is_fault[rows].any(axis=1) | faults.is_fault[rows].any(axis=1).all()
+    outcome.changes = _changes(model, channels, rows[is_sound], before[is_sound])
+    counts = faults.is_fault.sum(axis=0, where=~faults.is_fault.all(axis=1, keepdims=True))
+    outcome.faulty = {channels.names[j]: int(counts[j]) for j in np.flatnonzero(counts)}
+    outcome.doubts = [str(each) for each in outcome.balances if not each.is_removed] + [
+        f"{name} is flat or noisy in {count / len(channels.values):.0%} of the samples, and was "
+        "left as it was there."
+        for name, count in outcome.faulty.items()
+        if count > NOTABLE_FAULTS * len(channels.values)
+    ]
+    return outcome
+
+
+def linear_map(model: Any, channels: Channels) -> LinearUnmixing | None:
+    if not model.is_linear:
+        return None
+    return model.round_trip(_samples(channels.unmixed[_excerpt(channels)]))[0]
+
+
+def _subtract_linear(channels: Channels, unmixing: LinearUnmixing, removed: list[int]) -> None:
+    """It holds at every frequency, so it is applied to the recording as it is, as MNE does."""
+    matrix, centre = unmixing.matrix[removed], _centre(channels)
+    offsets = matrix @ (centre - unmixing.mean)
+    offsets[np.abs(offsets) < _chance_offset(channels)] = 0
+    maps = np.zeros((len(removed), len(channels.names)))
+    maps[:, : channels.n_unmixed] = unmixing.mixing[:, removed].T
+    for rows in chunks(len(channels.values)):
+        is_whole = channels.is_whole[rows, None]
+        centred = np.where(is_whole, channels.unmixed[rows] - unmixing.mean, 0)
+        channels.subtract(rows, centred @ matrix.T - offsets * is_whole, maps)
+
+
+def _subtract_bent(model: Any, channels: Channels, removed: list[int], most: float) -> float:
+    """A nonlinear unmixing holds only for data like its own: filtered, and at the same levels."""
+    highpass, offsets = model.highpass_, _centre(channels) - model.whitening_.mean
+    offsets *= np.abs(model.whitening_.matrix @ offsets).max() > max(1, _chance_offset(channels))
+    if highpass:
+        highpass = replace(highpass, sample_rate=channels.sample_rate or highpass.sample_rate)
+
+    def as_fitted(values: Array) -> Array:
+        return highpass(values) if highpass else values - offsets
+
+    unmixing, error = model.round_trip(_samples(as_fitted(channels.unmixed[_excerpt(channels)])))
+    if not error <= most:
         raise ValueError(
             "The model cannot be undone well enough to clean this recording: the way back from its "
             f"components misses the channels by {error:.0%} of their standard deviation, and "
-            f"max_inverse_error={max_inverse_error:g} allows {max_inverse_error:.0%}. Fit a model "
-            "with more components, or a linear one."
+            f"max_inverse_error={most:g} allows {most:.0%}. Fit a model with more components, or a "
+            "linear one."
         )
-    components = unmixing(samples.values)
-    if isinstance(unmixing, LinearUnmixing):
-        changes[kept] = components[:, removed] @ unmixing.mixing[:, removed].T
-    else:
-        others = components.copy()
-        others[:, removed] = 0
-        changes[kept] = unmixing.inverse(components) - unmixing.inverse(others)
-    return Removal(np.split(changes, edges), samples.spread(components), error)
+    # The filter, and a model that pools over time, look beyond the ends of a block.
+    margin = BLOCK + (round(5 * highpass.sample_rate / highpass.hertz) if highpass else 0)
+    length = max(MOST_VALUES // channels.n_unmixed, 4 * margin)
+    components = np.zeros((len(channels.values), model.n_components_), np.float32)
+    for stretch in channels.stretches:
+        values = channels.unmixed[stretch]
+        for start in range(0, len(values), length):
+            lead = min(start, margin)
+            block = unmixing(as_fitted(values[start - lead : start + length + margin]))
+            components[stretch][start : start + length] = block[lead : lead + length]
+    is_kept = ~np.isin(np.arange(model.n_components_), removed)
+    for rows in chunks(len(components)):
+        some = components[rows].astype(np.float64)
+        change = unmixing.inverse(some) - unmixing.inverse(some * is_kept)
+        channels.unmixed[rows] -= (
+            change * channels.is_sensor[: channels.n_unmixed] * channels.is_whole[rows, None]
+        )
+    return float(error)
 
 
-def _model_columns(recording: Any, names: Sequence[str] | None) -> Any:
-    if names is None or not isinstance(recording, pd.DataFrame):
-        return recording
-    columns = [str(name) for name in recording.columns]
-    if repeated := [name for name in names if columns.count(name) > 1]:
-        raise ValueError(f"X has several columns called {repeated[0]!r}.")
-    return recording.iloc[:, positions_of(names, columns, "X")]
+def _chance_offset(channels: Channels) -> float:
+    return float(CHANCE_OFFSET / np.sqrt(channels.is_whole.sum()))
 
 
-def _values(model: Any, tables: Sequence[Any]) -> list[Array]:
-    """Checked against the model, as `transform` would check them."""
-    names = getattr(model, "feature_names_in_", None)
-    values = []
-    for table in tables:
-        if names is not None and isinstance(table, pd.DataFrame):
-            table = table.set_axis(names, axis=1)
-        values.append(read_values(model, table, reset=False))
-    return values
+def _centre(channels: Channels) -> Array:
+    return channels.unmixed.mean(axis=0, where=channels.is_whole[:, None])
 
 
-def _like(whole: Any, table: Any, values: Array) -> Any:
-    if not isinstance(whole, pd.DataFrame):
-        return values
-    cleaned = whole.copy()
-    cleaned[table.columns] = values
-    return cleaned
+def _baselines(channels: Channels) -> Array | None:
+    if channels.baseline is None:
+        return None
+    epochs = channels.values.reshape(-1, len(channels.baseline), len(channels.names))
+    return epochs.mean(axis=1, where=channels.baseline[:, None], keepdims=True)
+
+
+def _excerpt(channels: Channels) -> NDArray[np.intp]:
+    """Whole rows, in blocks from all along the recording."""
+    stride = BLOCK * (1 + channels.values.size // MOST_VALUES)
+    rows = np.add.outer(np.arange(0, len(channels.values), stride), np.arange(BLOCK)).ravel()
+    rows = rows[rows < len(channels.values)]
+    return (
+        rows[channels.is_whole[rows]]
+        if channels.is_whole[rows].any()
+        else np.flatnonzero(channels.is_whole)
+    )
+
+
+def _samples(values: Array) -> Samples:
+    return Samples(values, None, [len(values)], np.ones(len(values), bool))
+
+
+def _changes(model: Any, channels: Channels, rows: NDArray, before: Array) -> dict[str, float]:
+    """Above the model's high-pass, if it has one, as in the report."""
+    signals = [before, before - channels.values[rows]]
+    if model.highpass_:
+        is_first = (np.diff(rows) > 1) | np.isin(rows[1:], channels.breaks)
+        rate = channels.sample_rate or model.highpass_.sample_rate
+        excerpt = replace(
+            channels, values=before, sample_rate=rate, breaks=np.flatnonzero(is_first) + 1
+        )
+        signals = [excerpt.band(each, model.highpass_.hertz) for each in signals]
+    sizes, changes = (each.std(axis=0) for each in signals)
+    shares = changes / np.where(sizes > 0, sizes, np.inf)
+    return {
+        channels.names[j]: float(shares[j]) for j in np.flatnonzero(channels.is_sensor).tolist()
+    }

@@ -13,6 +13,7 @@ from pandas.api import types
 
 from ratiolearn.recordings.files.recording import Recording, plain_name
 from ratiolearn.unmixing.preparation.columns import may_be_counts, role
+from ratiolearn.unmixing.preparation.electrodes import references_among
 
 FAULTY_CHANNEL = {"channel", "constant", "empty", "mostly empty"}
 
@@ -86,6 +87,10 @@ def select_channels(
             # A channel may be flat or empty in one file, and is a channel if it is in another.
             if others := kinds - (FAULTY_CHANNEL if "channel" in kinds else set()):
                 left_out.setdefault(name, min(others))
+        signals = [name for name in chosen if name in first.table and name not in left_out]
+        its_types = channel_types(first, signals) or [""] * len(signals)
+        for j, kind in references_among(signals, its_types).items():
+            left_out[signals[j]] = f"{kind.upper()} reference"
         _warn_of_counts(first, [name for name, why in left_out.items() if why == "label"])
     margins = {n for n, why in left_out.items() if why == "empty" and n.startswith("column ")}
     selection = Selection(

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ratiolearn.metrics import trimmed_correlations
-from ratiolearn.recordings.artefacts import Suggestion
+from ratiolearn.metrics import trimmed, trimmed_correlations
 from ratiolearn.recordings.report.maps import bars
 from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.unmixing.artefacts.artefact import Suggestion
 from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
 
 RELIABLE, REPEATS, UNRELIABLE = "reliable", "repeats, but not reliable", "not reliable"
@@ -16,7 +17,10 @@ N_STRONGEST = 4
 
 
 class Component(NamedTuple):
-    """``explained`` is its mean squared correlation with the channels."""
+    """``explained`` is its mean squared correlation with the channels.
+
+    ``cost`` is the channel that its removal changes most, and by what share of that one's size.
+    """
 
     number: int
     trust: str
@@ -25,16 +29,25 @@ class Component(NamedTuple):
     kurtosis: float
     strongest: list[tuple[str, float]]
     bars: str
+    cost: tuple[str, float]
     suggestions: list[Suggestion]
 
 
 def describe(
-    estimator: Any, timeline: Timeline, names: Sequence[str], suggestions: Sequence[Suggestion]
+    estimator: Any,
+    timeline: Timeline,
+    names: Sequence[str],
+    mixing: NDArray,
+    suggestions: Sequence[Suggestion],
 ) -> list[Component]:
     components = timeline.components[timeline.typical]
     correlations = trimmed_correlations(components, timeline.channels[timeline.typical])
     squares = np.square((components - np.median(components, axis=0)).clip(-30, 30))
     kurtoses = np.square(squares).mean(axis=0) / (np.square(squares.mean(axis=0)) + 1e-300)
+    sizes = trimmed(timeline.channels[timeline.typical]).std(axis=0)
+    costs = (
+        np.abs(mixing.T) * trimmed(components).std(axis=0)[:, None] / np.where(sizes, sizes, np.inf)
+    )
     return [
         Component(
             k + 1,
@@ -44,6 +57,7 @@ def describe(
             float(kurtoses[k]),
             [(names[j], float(row[j])) for j in np.argsort(-np.abs(row))[:N_STRONGEST]],
             bars(row),
+            (names[costs[k].argmax()].rstrip("."), float(costs[k].max())),
             [each for each in suggestions if each.component == k],
         )
         for k, row in enumerate(correlations)

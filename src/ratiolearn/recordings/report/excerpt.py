@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ratiolearn.recordings.report.timeline import Timeline
 
-# At two bytes each, and in base 64, these values take 7.5 MB.
-MOST_VALUES = 2_800_000
+# At two bytes each, and in base 64, these values take 7.7 MB.
+MOST_VALUES = 2_900_000
 FEWEST_ROWS, MOST_ROWS = 8_000, 250_000
 # How a long recording's rows are spent: on whole stretches, around events, and all along it.
 N_STRETCHES, STRETCH_SHARE, EVENT_SHARE, GAP_SHARE = 3, 0.4, 0.15, 0.05

@@ -12,11 +12,11 @@ from PIL import Image, ImageColor
 from scipy.interpolate import RBFInterpolator
 
 from ratiolearn.metrics import trimmed
-from ratiolearn.recordings.files.electrodes import head_layout
 from ratiolearn.recordings.files.recording import Recording
 from ratiolearn.recordings.files.selection import channel_types
 from ratiolearn.recordings.report.timeline import Timeline
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
+from ratiolearn.unmixing.preparation.electrodes import head_layout
 from ratiolearn.unmixing.preparation.samples import Samples
 
 # From blue for negative to red for positive.
@@ -78,7 +78,7 @@ def units_of(recording: Recording, names: Sequence[str]) -> list[tuple[float, st
 
 def scalp_maps(mixing: NDArray, recording: Recording, names: Sequence[str]) -> Scalp | None:
     """Of the channels that have a place on the head, if enough of them do."""
-    if not (places := head_layout(recording, names)):
+    if not (places := head_layout(recording.positions, names)):
         return None
     factor, unit = units_of(recording, list(places)[:1])[0]
     values = factor * mixing[[names.index(name) for name in places]]

@@ -1,5 +1,6 @@
 """Gathering what the report shows, and filling in its template."""
 
+import zlib
 from collections.abc import Sequence
 from importlib.metadata import version
 from importlib.resources import files
@@ -8,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ratiolearn.recordings.artefacts import KINDS, Suggestion
-from ratiolearn.recordings.files.selection import Selection
+from ratiolearn.recordings.files.selection import Selection, channel_types
 from ratiolearn.recordings.report import charts, maps
 from ratiolearn.recordings.report.components import RELIABLE, REPEATS, UNRELIABLE, describe
 from ratiolearn.recordings.report.events import find_events
 from ratiolearn.recordings.report.excerpt import Excerpt, as_text, choose_rows, packed
+from ratiolearn.recordings.report.previews import Preview
 from ratiolearn.recordings.report.spectra import spectra_of
 from ratiolearn.recordings.report.timeline import Timeline, Unmixed
+from ratiolearn.unmixing.artefacts.artefact import KINDS, Suggestion
 from ratiolearn.unmixing.assessment.findings import Level
+from ratiolearn.unmixing.preparation.electrodes import references_among
 
 __all__ = ["Statement", "Unmixed", "render"]
 
@@ -42,6 +45,7 @@ def render(
     command: str,
     *,
     suggestions: Sequence[Suggestion] = (),
+    previews: Sequence[Preview] = (),
     clean_commands: Sequence[str] = (),
 ) -> str:
     """The report, as one HTML file that needs no other.
@@ -54,6 +58,8 @@ def render(
     effect = maps.effect_of(estimator, timeline)
     scalp = maps.scalp_maps(effect.mixing, first, names)
     units = maps.units_of(first, names)
+    references = references_among(names, channel_types(first, names) or [""] * len(names))
+    mixing = effect.mixing * [[j not in references] for j in range(len(names))]
     spectra, channel_spectra = (
         spectra_of(each, timeline, 2 * (highpass or 0), bool(scalp))
         for each in (timeline.components, timeline.channels)
@@ -63,6 +69,7 @@ def render(
     # A contrastive fit's outputs are clipped, or are magnitudes, but what `clean` takes is neither.
     taken = effect.unmixing if is_trained else None
     n_signals = len(names) + estimator.n_components_ * (2 if taken else 1)
+    n_signals += sum(len(each.maps) for each in previews)
     excerpt = choose_rows(timeline, n_signals, [event.peak for event in events])
     segments = next((n for n, why in selection.left_out.items() if why == "segment labels"), None)
     joins = timeline.joins(segments)
@@ -74,7 +81,9 @@ def render(
     data = _signals(timeline, excerpt, taken) | {
         "names": names,
         "units": units,
-        "mixing": as_text(effect.mixing.astype("<f8")),
+        "mixing": as_text(mixing.astype("<f8")),
+        "named": {each.balance.kind: _named(each, excerpt, effect) for each in previews},
+        "key": f"ratiolearn {zlib.crc32(mixing.tobytes())}",
         "spectra": packed(spectra.decibels.T),
         "peaks": spectra.peaks,
         "plots": plots,
@@ -98,9 +107,10 @@ def render(
         estimator=estimator,
         method=type(estimator).__name__,
         is_trained=is_trained,
-        components=describe(estimator, timeline, names, suggestions),
+        components=describe(estimator, timeline, names, mixing, suggestions),
         trusts={"reliable": RELIABLE, "repeats": REPEATS, "unreliable": UNRELIABLE},
         kinds={k: marked for k in KINDS if (marked := [s for s in suggestions if s.kind == k])},
+        balances={each.balance.kind: each.balance for each in previews},
         effect=effect,
         scalp=scalp,
         map_colours=maps.COLOURS,
@@ -119,6 +129,16 @@ def render(
         style=(assets / "report.css").read_text("utf-8"),
         script="\n".join((assets / name).read_text("utf-8") for name in SCRIPTS),
     )
+
+
+def _named(preview: Preview, excerpt: Excerpt, effect: maps.Effect) -> dict[str, Any]:
+    """``leaks`` say what each signal adds to each component, which a number must not take again."""
+    matrix = effect.unmixing.matrix if effect.unmixing else 0 * effect.mixing.T
+    return {
+        "signals": packed(preview.signals[excerpt.rows]),
+        "maps": preview.maps.tolist(),
+        "leaks": (preview.maps @ matrix.T).tolist(),
+    }
 
 
 def _signals(timeline: Timeline, excerpt: Excerpt, taken: Any) -> dict[str, Any]:

@@ -61,7 +61,10 @@ def spectra_of(signals: NDArray, timeline: Timeline, lowest_peak: float, is_eeg:
     peaks: list[Peak | None] = []
     for row in decibels:
         found, about = find_peaks(row, prominence=needed)
-        rises = np.where((found > 1) & (frequencies[found] > lowest_peak), about["prominences"], 0)
+        # The far rim of a filter's notch is prominent too, but is below what comes before it.
+        is_above = [row[k] > np.median(row[k // 2 : k]) for k in found]
+        is_peak = np.array(is_above, bool) & (found > 1) & (frequencies[found] > lowest_peak)
+        rises = np.where(is_peak, about["prominences"], 0)
         best = found[rises.argmax()] if rises.any() else None
         if best is None:
             peaks.append(None)

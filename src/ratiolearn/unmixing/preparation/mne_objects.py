@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ratiolearn.unmixing.preparation.electrodes import references_among
 from ratiolearn.unmixing.preparation.joins import joins
 from ratiolearn.unmixing.preparation.samples import CHANNEL_TYPES, MARKS_GAPS, SAMPLE_RATE
 
@@ -37,10 +38,10 @@ def as_tables(X: Any, names: Sequence[str] | None, *, blank_bad_spans: bool = Fa
     if isinstance(X, list | tuple):
         if names is None:
             bads = {name for each in X for name in each.info["bads"]}
-            names = [name for name in _data_channels(X[0].info) if name not in bads]
+            names = [name for name in data_channels(X[0].info) if name not in bads]
         parts = [as_tables(each, names, blank_bad_spans=blank_bad_spans) for each in X]
         return [table for part in parts for table in (part if isinstance(part, list) else [part])]
-    names = _data_channels(X.info) if names is None else list(names)
+    names = data_channels(X.info) if names is None else list(names)
     picks = positions_of(names, X.ch_names, "The recording")
     known = {CHANNEL_TYPES: X.get_channel_types(picks), SAMPLE_RATE: X.info["sfreq"]}
     known[MARKS_GAPS] = blank_bad_spans
@@ -116,7 +117,7 @@ def _table(values: Any, names: list[str], known: dict[str, Any]) -> pd.DataFrame
     return table
 
 
-def _data_channels(info: Any) -> list[str]:
+def data_channels(info: Any) -> list[str]:
     import mne
 
     kinds = dict.fromkeys(("meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"), True)
@@ -126,4 +127,5 @@ def _data_channels(info: Any) -> list[str]:
             "The recording has no EEG, MEG or other data channel that is not marked bad. Set the "
             "channels' types, or pass get_data().T."
         )
-    return [info["ch_names"][k] for k in picks]
+    references = references_among(info["ch_names"], info.get_channel_types())
+    return [info["ch_names"][k] for k in picks if k not in references]

@@ -1,5 +1,5 @@
 // What the page's controls do. All else follows from which component is open and which are ticked.
-const cards = all("#cards > li"), details = all(".details"), ticked = new Set();
+const cards = all("#cards > li"), details = all(".details"), ticked = new Set(), kinds = new Set();
 const numbers = text => text.split(" ").map(Number);
 const inOrder = () => [...ticked].sort((a, b) => a - b);
 const shownCards = () => all("#cards > li:not([hidden])").map(card => Number(card.dataset.index));
@@ -24,42 +24,60 @@ function arrange() {
 
 function showTraces() {
   const removed = inOrder(), { plain, main, before } = data.colours;
-  const components = $("which-components").value === "open"
-    ? [...new Set([open, ...removed])].slice(0, N_LANES)
-    : page($("which-components"), nComponents);
+  const isOpen = $("which-components").value === "open", wanted = [...new Set([open, ...removed])];
+  const components = isOpen ? wanted.slice(0, N_LANES) : page($("which-components"), nComponents);
+  $("unshown").hidden = !isOpen || wanted.length <= N_LANES;
+  $("unshown").textContent = `Ticked but not drawn: ${wanted.slice(N_LANES).map(k => k + 1).join(", ")}. `
+    + "Choose their group in the list above.";
+  const isAny = removed.length + kinds.size > 0;
   upper.lanes = components.map(k => ({
     name: `Component ${k + 1}${ticked.has(k) ? " ✓" : ""}`,
     unit: [1, ""],
     traces: [[component(k), k === open ? main : plain]],
   }));
   const channels = $("which-channels").value === "changed"
-    ? mostChanged(removed.length ? removed : [open]).slice(0, N_CHANGED)
+    ? mostChanged(isAny ? removed : [open], [...kinds]).slice(0, N_CHANGED)
     : page($("which-channels"), data.names.length);
   lower.lanes = channels.map(j => ({
     name: data.names[j],
     unit: data.units[j],
-    traces: removed.length ? [[channel(j), before], [cleaned(j, removed), main]] : [[channel(j), plain]],
+    traces: isAny ? [[channel(j), before], [cleaned(j, removed, [...kinds]), main]] : [[channel(j), plain]],
   }));
   redraw();
 }
 
-function showTicks() {
-  const list = inOrder().map(k => k + 1);
-  for (const box of all("[data-tick]")) {
-    const states = numbers(box.dataset.tick).map(k => ticked.has(k));
-    box.checked = states.every(Boolean);
-    box.indeterminate = !box.checked && states.some(Boolean);
+// Each choice gets a file of its own, so that a second command does not meet the first one's output.
+function command(line, list) {
+  const words = list.join("-"), at = line.lastIndexOf("cleaned") + "cleaned".length;
+  const tag = words.length <= 40 ? words : [...words].reduce((sum, c) => (31 * sum + c.charCodeAt(0)) >>> 0, 0);
+  return `${line.slice(0, at)}-without-${tag}${line.slice(at)} --exclude ${list}`;
+}
+
+// A browser may forbid storage, and the ticks then last only while the page is open.
+function remembered(ticks) {
+  try {
+    if (ticks) localStorage.setItem(data.key, JSON.stringify(ticks));
+    return JSON.parse(localStorage.getItem(data.key)) ?? [[], []];
+  } catch {
+    return [[], []];
   }
+}
+
+function showTicks() {
+  const list = [...Object.keys(named).filter(kind => kinds.has(kind)), ...inOrder().map(k => k + 1)];
+  remembered([inOrder(), [...kinds]]);
+  for (const box of all("[data-tick]")) box.checked = ticked.has(Number(box.dataset.tick));
+  for (const box of all("[data-kind]")) box.checked = kinds.has(box.dataset.kind);
   const key = (textContent, colour) => element("span", { className: "key", textContent, style: `color: ${colour}` });
   $("legend").replaceChildren(...(list.length
     ? ["The channels ", key("before", data.colours.before), " and ", key("after", data.colours.main),
-      ` removing component${list.length > 1 ? "s" : ""} ${list.join(", ")}.`]
-    : ["Nothing is ticked yet. Tick a component to see the channels without it."]));
+      ` removing ${list.map(each => (named[each] ? each.replace("-", " ") : `component ${each}`)).join(", ")}.`]
+    : ["Nothing is ticked yet. Tick an artefact or a component to see the channels without it."]));
   $("ticked").textContent = list.join(", ");
   $("basket").hidden = !list.length;
   if (data.commands.length) {
     $("command-panel").hidden = !list.length;
-    $("command").textContent = data.commands.map(line => `${line} --exclude ${list}`).join("\n");
+    $("command").textContent = data.commands.map(line => command(line, list)).join("\n");
     for (const button of all("[data-copy]")) button.textContent = "Copy the command";
   }
   arrange();
@@ -89,11 +107,12 @@ function on(type, selector, handle) {
   });
 }
 
-on("change", "[data-tick]", box => {
-  for (const k of numbers(box.dataset.tick)) box.checked ? ticked.add(k) : ticked.delete(k);
+on("change", "[data-tick], [data-kind]", box => {
+  const [set, item] = box.dataset.kind ? [kinds, box.dataset.kind] : [ticked, Number(box.dataset.tick)];
+  box.checked ? set.add(item) : set.delete(item);
   showTicks();
 });
-on("click", "#untick", () => (ticked.clear(), showTicks()));
+on("click", "#untick", () => (ticked.clear(), kinds.clear(), showTicks()));
 on("click", "[data-open]", control => {
   show(Number(control.dataset.open));
   $("inspector").scrollIntoView({ block: "nearest" });
@@ -145,6 +164,9 @@ on("change", "#theme", select => (document.documentElement.dataset.theme = selec
 
 if (nComponents <= N_LANES) $("which-components").value = 0;
 if (data.names.length <= N_LANES) $("which-channels").value = 0;
+const [lastTicked, lastKinds] = remembered();
+lastTicked.forEach(k => ticked.add(k));
+lastKinds.filter(kind => named[kind]).forEach(kind => kinds.add(kind));
 look(firstTime, timeOf(data.firstView));
 showTicks();
 show(open);

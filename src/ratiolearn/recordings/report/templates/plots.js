@@ -7,6 +7,8 @@ const views = new Map();
 async function embed(id, item) {
   const [view] = (await Bokeh.embed.embed_item(item, id)).roots;
   views.set($(id), view);
+  // Bokeh would keep every touch for itself, but the plots move only sideways.
+  view.canvas_view.events_el.style.touchAction = "pan-y";
   const named = name => view.model.document.get_model_by_name(name);
   return { box: $(id), plot: view.model, named, lanes: [] };
 }
@@ -33,7 +35,8 @@ function drawLanes({ box, named, lanes }) {
   box.querySelectorAll(".lane").forEach(label => label.remove());
   lanes.forEach(({ name, unit, traces }, k) => {
     const points = traces.map(([values]) => pointsIn(values, range.start, range.end, box.clientWidth));
-    const [low, high] = usualRange(points.flatMap(each => each.ys));
+    const shown = points.flatMap(each => each.ys), [low, high] = usualRange(shown);
+    const beyond = shown.reduce((most, value) => Math.max(most, value - high || 0, low - value || 0), 0);
     const share = value => (high > low ? Math.max(0, Math.min(1, (value - low) / (high - low))) : value * 0 + 0.5);
     const room = 1 - (18 * lanes.length) / height;
     points.forEach(({ xs, ys }, t) => {
@@ -42,7 +45,8 @@ function drawLanes({ box, named, lanes }) {
       lines.colour.push(traces[t][1]);
     });
     const label = element("span", { className: "lane" });
-    const size = `${Number(((high - low) * unit[0]).toPrecision(2))} ${unit[1]}`;
+    const worded = value => `${Number((value * unit[0]).toPrecision(2))} ${unit[1]}`.trim();
+    const size = worded(high - low) + (beyond ? `, cut off: a peak goes ${worded(beyond)} further` : "");
     label.append(element("strong", { textContent: name }), element("small", { textContent: size }));
     label.style.top = `${(100 * k * height) / lanes.length / whole}%`;
     box.append(label);

@@ -30,19 +30,39 @@ const times = data.rows
   ? Float64Array.from(new Uint32Array(bytesOf(data.rows)), timeOf)
   : Float64Array.from({ length: data.length }, (_, row) => timeOf(row));
 
-function cleaned(j, removed) {
+const named = Object.fromEntries(Object.entries(data.named).map(([kind, { signals, maps, leaks }]) => {
+  const signal = unpacker(signals);
+  return [kind, maps.map((map, i) => ({ values: signal(i), map, leak: leaks[i] }))];
+}));
+
+// What goes from channel j, as [factor, values]. Artefacts go first, and then whole components.
+function parts(j, removed, kinds) {
+  const twice = leak => removed.reduce((sum, k) => sum + weight(j, k) * leak[k], 0);
+  return [
+    ...kinds.flatMap(kind => named[kind]).map(({ values, map, leak }) => [map[j] - twice(leak), values]),
+    ...removed.map(k => [weight(j, k), taken(k)]),
+  ];
+}
+
+function cleaned(j, removed, kinds) {
   const values = channel(j).slice();
-  for (const k of removed) {
-    const signal = taken(k), factor = weight(j, k);
+  for (const [factor, signal] of parts(j, removed, kinds)) {
     for (let i = 0; i < values.length; i++) values[i] -= factor * signal[i];
   }
   return values;
 }
 
-// The channels, in the order of how much these components add to each beside its usual size.
-function mostChanged(removed) {
-  const change = j => Math.hypot(...removed.map(k => weight(j, k))) / data.channels.scales[j][1];
-  return [...data.names.keys()].sort((a, b) => change(b) - change(a));
+const sizes = new Map();
+function sizeOf(values) {
+  if (!sizes.has(values)) sizes.set(values, Math.sqrt(values.reduce((sum, x) => sum + Math.min(x * x || 0, 900), 0)));
+  return sizes.get(values);
+}
+
+// The channels, in the order of how much goes from each beside its usual size.
+function mostChanged(removed, kinds) {
+  const changes = data.names.map((_, j) =>
+    Math.hypot(...parts(j, removed, kinds).map(([factor, values]) => factor * sizeOf(values))) / data.channels.scales[j][1]);
+  return [...data.names.keys()].sort((a, b) => changes[b] - changes[a]);
 }
 
 function firstAt(time) {

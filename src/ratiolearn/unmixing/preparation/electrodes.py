@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ratiolearn.recordings.files.recording import Recording
-
 Positions = dict[str, tuple[float, float]]
 
 FEWEST_ELECTRODES = 8
@@ -23,6 +21,24 @@ OTHER_NAMES |= {"o9": "i1", "o10": "i2"}
 # As in "Fp1", "Fc5.", "EEG C3-REF" and "O2-A1". A pair of scalp electrodes has no one place.
 DECORATED = re.compile(r"(?:eeg[ _.-]*)?([a-z0-9]+)\.*(?:[-:_ ](?:ref|avg?|le|[am][12]))?")
 NAME = re.compile(r"([a-z]+?)(?:z|([1-9]|10)(h?))")
+REFERENCES = {
+    "eog": re.compile(r"(?<![a-z])[hvlr]?eog|^(eeg )?[lr]oc(?![a-z])", re.I),
+    "ecg": re.compile(r"(?<![a-z])e[ck]g(?![a-z]{2})", re.I),
+}
+
+
+def references_among(names: Sequence[str], types: Sequence[str]) -> dict[int, str]:
+    """The positions of the channels that are "eog" or "ecg", by their type or their name.
+
+    Where most channels are, as in an ECG of twelve leads, they are the signal and none is returned.
+    """
+    found = {
+        j: kind
+        for j, (name, its_type) in enumerate(zip(names, types, strict=True))
+        for kind, pattern in REFERENCES.items()
+        if its_type == kind or (its_type not in REFERENCES and pattern.search(name))
+    }
+    return found if len(names) - len(found) >= max(2, len(found)) else {}
 
 
 def electrode_positions(names: Sequence[str], info: Any) -> Positions:
@@ -43,10 +59,10 @@ def electrode_positions(names: Sequence[str], info: Any) -> Positions:
     return _by_name(names)
 
 
-def head_layout(recording: Recording, channels: Sequence[str]) -> Positions:
+def head_layout(known: Positions, channels: Sequence[str]) -> Positions:
     """The places of those ``channels`` that have one, or nothing if they do not cover a head."""
     by_name = _by_name(channels)
-    positions = {name: at for name, at in recording.positions.items() if name in channels}
+    positions = {name: at for name, at in known.items() if name in channels}
     if not positions or positions == by_name:
         # Caps that number their electrodes A1 to D32 hit on a few standard names by chance.
         positions = by_name if 2 * len(by_name) >= len(channels) else {}

@@ -1,23 +1,20 @@
-from pathlib import Path
-
 import mne
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from simulated_eeg import NAMES
 
-from ratiolearn.recordings.files.electrodes import (
+from ratiolearn.unmixing.preparation.electrodes import (
     electrode_positions,
     head_layout,
+    references_among,
     standard_position,
 )
-from ratiolearn.recordings.files.recording import Recording
 
 
 def layout(names):
-    return head_layout(Recording(Path("x.csv"), pd.DataFrame(columns=names)), names)
+    return head_layout({}, names)
 
 
 def test_a_montage_and_the_standard_names_give_the_same_places():
@@ -61,3 +58,11 @@ def test_unknown_names_lose_only_their_own_places():
 )
 def test_names_that_do_not_cover_a_head_give_no_layout(names):
     assert layout(names) == {}
+
+
+def test_references_are_known_by_type_or_name_unless_they_are_the_signal():
+    others = ["ECG ECG", "EKG2", "vEOG", "EOG left", "LOC", "chest", "geography", "block"]
+    types = [""] * (len(NAMES) + 5) + ["ecg", "", ""]
+    found = references_among([*NAMES, *others], types)
+    assert found == dict(enumerate(["ecg", "ecg", "eog", "eog", "eog", "ecg"], len(NAMES)))
+    assert references_among(["ECG I", "ECG II", "ECG III", "resp", "pulse"], [""] * 5) == {}

@@ -1,0 +1,1 @@
+"""Finding the artefacts of a recording by their own events, and subtracting them."""
