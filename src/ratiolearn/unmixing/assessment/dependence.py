@@ -19,7 +19,7 @@ from ratiolearn.unmixing.preparation.whitening import Array
 # With this much noise added, the bands that hold next to none of a component's power do not count.
 DITHER = 0.1
 LONGEST_LAG, BLOCK, N_PERIODS, MOST_STATES = 24, 64, 12, 48
-LARGEST_INNOVATION = 3.0
+LARGEST_INNOVATION, N_DIRECTIONS = 3.0, 16
 SURE_OUTLIER, FEW_OUTLIERS = 0.02, 0.01
 LOUDNESS_LAGS = (5, 6, 7, 8)
 NEGLIGIBLE, NEGLIGIBLE_SIZE, FAINTEST_ECHO = 0.007, 0.1, 0.001
@@ -63,14 +63,7 @@ def dependence_left(
     components: Array, channels: NDArray, has_past: Mask, inlier_chance: Array
 ) -> Dependence:
     """Only samples that have a whole past, and are not outliers, are counted."""
-    is_usable = has_past & (inlier_chance >= _least_chance(inlier_chance[has_past]))
-    errors = innovations(dithered(components, is_usable, DITHER), is_usable.astype(float))[0]
-    limits = LARGEST_INNOVATION * errors[:, is_usable].std(axis=1, keepdims=True)
-    errors = _standard(np.clip(errors, -limits, limits), is_usable)
-
-    times = np.arange(len(is_usable))
-    in_first = times // min(BLOCK, len(times) // 8 + 1) % 2 == 0
-    sides = [np.flatnonzero(is_usable & (in_first == side)) for side in (True, False)]
+    errors, is_usable, sides = _usable_innovations(components, has_past, inlier_chance)
     own = [errors[:, rows] / np.float32(max(len(rows), 1)) for rows in sides]
 
     def explained(others: Array) -> Array:
@@ -93,6 +86,38 @@ def dependence_left(
     return Dependence(
         by_lag, by_state, by_time, _shared_size(errors, is_usable), float(noise), size_noise
     )
+
+
+def bend_left(components: Array, has_past: Mask, inlier_chance: Array) -> float:
+    """The share of an innovation, and of its size, that is surely a bent function of the others at
+    that instant. It shows a nonlinear mixing even of sources that have no memory.
+
+    A loudness that the sources share adds nothing, since it leaves each one's sign to chance.
+    """
+    errors, is_usable, sides = _usable_innovations(components, has_past, inlier_chance)
+    sizes, rng, total = _standard(np.abs(errors), is_usable), np.random.default_rng(0), 0.0
+    for k in range(len(errors) if len(errors) > 1 else 0):
+        weights = rng.standard_normal((N_DIRECTIONS, len(errors) - 1), np.float32)
+        sums = weights / np.linalg.norm(weights, axis=1, keepdims=True) @ np.delete(errors, k, 0)
+        clipped = sums.clip(-1, 1)
+        for own, others in (errors[k], np.vstack([np.abs(sums), clipped])), (sizes[k], clipped):
+            others = _orthonormal(others, is_usable)
+            total += np.dot(*(others[:, rows] @ own[rows] / max(len(rows), 1) for rows in sides))
+    noise = 2 * np.sqrt(3 * N_DIRECTIONS / len(errors)) / is_usable.sum()
+    return float(total / len(errors) - 2 * noise)
+
+
+def _usable_innovations(
+    components: Array, has_past: Mask, inlier_chance: Array
+) -> tuple[Array, Mask, list[NDArray[np.intp]]]:
+    """Clipped and standardised, with the samples that count, and those in two interleaved sets."""
+    is_usable = has_past & (inlier_chance >= _least_chance(inlier_chance[has_past]))
+    errors = innovations(dithered(components, is_usable, DITHER), is_usable.astype(float))[0]
+    limits = LARGEST_INNOVATION * errors[:, is_usable].std(axis=1, keepdims=True)
+    times = np.arange(len(is_usable))
+    in_first = times // min(BLOCK, len(times) // 8 + 1) % 2 == 0
+    sides = [np.flatnonzero(is_usable & (in_first == side)) for side in (True, False)]
+    return _standard(np.clip(errors, -limits, limits), is_usable), is_usable, sides
 
 
 def may_be_echoes(components: Array, marked: MarkedSignals) -> bool:

@@ -8,11 +8,15 @@ from ratiolearn.unmixing.preparation.faults import Mask, Signals, covariance, sp
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Descent, Likelihood, Stopping, descend
-from ratiolearn.unmixing.solvers.linear.spikes import has_spikes_as_sources, without_leaks
+from ratiolearn.unmixing.solvers.linear.spikes import (
+    has_spikes_as_sources,
+    heavy_tails,
+    without_leaks,
+)
 from ratiolearn.unmixing.solvers.linear.start import first_rotation, lighter_start
 from ratiolearn.unmixing.solvers.linear.tones import with_tones_apart
 
-ORDER = 8
+ORDER, FEW_FAULTS = 8, 0.005
 SAMPLES_A_TAP = 20
 # The filter is shortened until this share of the sound samples has a whole past.
 FEWEST_WITH_PAST = 0.25
@@ -53,6 +57,14 @@ def solve(timeline: MarkedSignals, stopping: Stopping, rng: np.random.Generator)
         if has_spikes_as_sources(bold.matrix, spikes, sound, best.matrix):
             timeline, best = wider, bold
     del sound
+    if (
+        timeline.is_fault.mean() > FEW_FAULTS
+        and (
+            is_tail := heavy_tails(best.matrix.astype(np.float32) @ signals, timeline.is_fault)
+        ).any()
+    ):
+        timeline = timeline.with_faults(timeline.is_fault & ~is_tail)
+        best = descend(_likelihood(timeline), best.matrix, stopping)
 
     descents = [best, *_gather_events(timeline, best.matrix, stopping)]
     n_iter, converged = sum(d.n_iter for d in descents), all(d.converged for d in descents)

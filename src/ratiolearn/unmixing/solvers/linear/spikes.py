@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratiolearn.unmixing.preparation.faults import FEWEST_REPEATS, Signals
+from ratiolearn.unmixing.preparation.faults import FEWEST_REPEATS, Mask, Signals
 from ratiolearn.unmixing.preparation.whitening import Array
 from ratiolearn.unmixing.solvers.linear.descent import Likelihood
 
@@ -10,6 +10,7 @@ from ratiolearn.unmixing.solvers.linear.descent import Likelihood
 LONGEST_STEP, LARGEST_LOSS, LOSS_A_FURTHER_TRAIN = 3.0, 0.008, 0.03
 # In standard deviations of the sound samples.
 TOWERING = 30.0
+MOST_EXCESS = 0.1
 
 
 def has_spikes_as_sources(matrix: Array, spikes: Signals, sound: Likelihood, rival: Array) -> bool:
@@ -26,6 +27,21 @@ def has_spikes_as_sources(matrix: Array, spikes: Signals, sound: Likelihood, riv
     # Noise can pass for one train, but not for several.
     allowed = LARGEST_LOSS + LOSS_A_FURTHER_TRAIN * (n_trains - 1)
     return bool(sound.entropy(matrix) - sound.entropy(rival) < allowed)
+
+
+def heavy_tails(sources: Signals, is_fault: Mask) -> Mask:
+    """The faults that are only the tails of independent sources, if most of them are.
+
+    Noise and glitches are large in several components at once. So we ask how large a sample is
+    apart from its largest component, and whether shuffled components give as much.
+    """
+    sizes = np.abs(sources) / (np.median(np.abs(sources), axis=1, keepdims=True) + 1e-12)
+    costs = np.log1p(np.square(sizes, dtype=float))
+    apart = np.random.default_rng(0).permuted(costs, axis=1)
+    rest, by_chance = (each.sum(axis=0) - each.max(axis=0) for each in (costs, apart))
+    excess = np.mean(rest > np.quantile(by_chance, 0.99)) - 0.01
+    are_tails = len(sources) > 1 and excess < MOST_EXCESS * is_fault.mean()
+    return is_fault & (rest <= np.quantile(by_chance, 0.999)) & are_tails
 
 
 def without_leaks(matrix: Array, spikes: Signals) -> Array:
