@@ -4,28 +4,42 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joblib import Memory
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+from sklearn.decomposition import FastICA
+from sklearn.linear_model import LinearRegression
 
 from benchmarks.tasks import Row, on_all_cores, spread
 from ratiolearn import AutoICA, LinearICA, TemporalICA, datasets
 from ratiolearn.book.experiments import problems
+from ratiolearn.book.experiments.clue_problems import (
+    CAUSES,
+    CLUES,
+    UNFAMILIAR_CAUSES,
+    UNFAMILIAR_CLUES,
+)
 from ratiolearn.book.experiments.smooth_problems import (
     HOPELESS,
     OTHERS,
     SMOOTH,
     UNFAMILIAR,
+    Kind,
+    gaussians,
+    layers,
     mixture,
 )
 from ratiolearn.metrics import mcc
+from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
 
 RIGHT, EXACT = 0.9, 0.98
 # Not the other benchmarks' seeds, because some of AutoICA's faults were first seen on those.
-SEEDS, HOPELESS_SEEDS = range(210, 215), range(210, 220)
+SEEDS, HOPELESS_SEEDS, MANY_SEEDS = range(210, 215), range(210, 220), range(210, 230)
 _memory = Memory(Path(__file__).parents[1] / "build" / "auto", verbose=0)
 
 
@@ -44,7 +58,8 @@ PAPERS = {
     for n, outliers in [*_CASES, (4, ""), (4, _JUMPS), (5, "")]
 }
 BURSTS = {f"{name}, bursts": partial(mixture, k, has_bursts=True) for name, k in SMOOTH.items()}
-KINDS = SMOOTH | OTHERS | UNFAMILIAR | HOPELESS
+WITH_CLUES, WITH_CAUSES = CLUES | UNFAMILIAR_CLUES, CAUSES | UNFAMILIAR_CAUSES
+KINDS = SMOOTH | OTHERS | UNFAMILIAR | HOPELESS | WITH_CLUES
 TASKS = {name: partial(mixture, kind) for name, kind in KINDS.items()} | BURSTS | PAPERS
 
 
@@ -65,7 +80,8 @@ def _outcome(name: str, seed: int, method: str) -> dict[str, Any]:
         "mcc": mcc(task.truth, components),
         "nearest": np.abs(np.corrcoef(components.T, task.truth.T)[:count, count:]).max(axis=1),
         "reliable": estimator.reliable_,
-        "is_linear": getattr(estimator, "n_layers", 1) == 1,
+        "is_linear": estimator.is_linear,
+        "clue": "".join(f.kind[5:] for f in estimator.findings_ if f.kind.startswith("clue_")),
         "seconds": seconds,
     }
 
@@ -105,6 +121,82 @@ def others() -> Iterator[Row]:
             "Linear fits": str(sum(each["is_linear"] for each in outcomes)),
             "Seconds": f"{_mean(outcomes, 'seconds'):.0f}",
         }
+
+
+def _by_fastica(task: problems.Mixture, seed: int) -> float:
+    with warnings.catch_warnings(action="ignore"):
+        return task.recovery(FastICA(max_iter=1000, random_state=seed).fit(task.X))
+
+
+def clues() -> Iterator[Row]:
+    """Where loudness alone is the clue, a fit could fail on a rare draw, so there are more."""
+    for name in WITH_CLUES:
+        seeds = MANY_SEEDS if name.startswith("Loudness") else SEEDS
+        fits = on_all_cores(_memory.cache(_outcome), [(name, seed, "auto") for seed in seeds])
+        ours = np.array([each["mcc"] for each in fits])
+        theirs = np.array([_by_fastica(TASKS[name](seed), seed) for seed in seeds])
+        yield {
+            "Problem": f"{name} (new)" if name in UNFAMILIAR_CLUES else name,
+            "AutoICA": spread(ours),
+            "FastICA": f"{theirs.mean():.3f}",
+            "Draws below FastICA": f"{np.sum(ours < theirs)} of {len(seeds)}",
+            "Clue": ", ".join(sorted({each["clue"] for each in fits})),
+            "Seconds": f"{_mean(fits, 'seconds'):.0f}",
+        }
+
+
+def _read_out(name: str, seed: int) -> dict[str, Any]:
+    """A linear regression from the components to the causes, graded on later samples."""
+    task = mixture(WITH_CAUSES[name], seed)
+    seconds = _fit(auto := AutoICA(random_state=seed), task.X)
+    with warnings.catch_warnings(action="ignore"):
+        rival = FastICA(auto.n_components_, random_state=seed).fit(
+            gaussian_filter1d(task.X, 3, axis=0)
+        )
+    found = {"seconds": seconds, "count": auto.n_components_}
+    smoothed = gaussian_filter1d(task.test, 3, axis=0)
+    for method, components in (
+        ("ours", auto.transform(task.test)),
+        ("rival", rival.transform(smoothed)),
+    ):
+        (early, late), (known, wanted) = np.split(components, 2), np.split(task.truth, 2)
+        guess = LinearRegression().fit(early, known).predict(late)
+        found[method] = np.mean(
+            [np.corrcoef(*pair)[0, 1] for pair in zip(guess.T, wanted.T, strict=True)]
+        )
+    return found
+
+
+def causes() -> Iterator[Row]:
+    for name in WITH_CAUSES:
+        fits = on_all_cores(_memory.cache(_read_out), [(name, seed) for seed in SEEDS])
+        yield {
+            "Problem": f"{name} (new)" if name in UNFAMILIAR_CAUSES else name,
+            "AutoICA": spread(each["ours"] for each in fits),
+            "FastICA, smoothed": f"{_mean(fits, 'rival'):.3f}",
+            "Components": ", ".join(map(str, sorted({each["count"] for each in fits}))),
+            "Seconds": f"{_mean(fits, 'seconds'):.0f}",
+        }
+
+
+def _has_mark(method: str, n_layers: int, n_samples: int, seed: int) -> bool:
+    count, rho = 2 + seed % 3, (0.0, 0.6, 0.9, 0.99)[seed % 4]
+    task = mixture(Kind(gaussians(count, rho), layers(n_layers), n_samples), seed)
+    _fit(
+        estimator := {"AutoICA": AutoICA, "LinearICA": LinearICA}[method](random_state=seed), task.X
+    )
+    return bool(estimator.reliable_.any())
+
+
+def gaussian() -> Iterator[Row]:
+    """Twelve seeds go through two to four sources, at four degrees of smoothness."""
+    for n_layers, n_samples in product((1, 2), (1_000, 10_000, 100_000)):
+        row = {"Mixing layers": str(n_layers), "Samples": f"{n_samples:,}"}
+        for method in "AutoICA", "LinearICA":
+            calls = [(method, n_layers, n_samples, seed) for seed in MANY_SEEDS[:12]]
+            marks = on_all_cores(_memory.cache(_has_mark), calls)
+            row[f"{method}, fits with a mark"] = f"{sum(marks)} of {len(marks)}"
+        yield row
 
 
 def trust() -> Iterator[Row]:
@@ -163,6 +255,7 @@ def eeg() -> Iterator[Row]:
         yield {
             "Recording": name,
             "Chosen": auto.candidates_.query("chosen")["candidate"].item(),
+            "Repeat": str(np.sum(auto.stability_ >= LEAST_STABILITY)),
             "Reliable": f"{auto.reliable_.sum()} of {auto.n_components_}",
             "Seconds besides the linear fit": f"{seconds:.1f}",
             "Ratio": f"{seconds / unit:.1f}",

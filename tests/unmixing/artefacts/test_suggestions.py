@@ -147,7 +147,9 @@ def test_the_pace_of_the_heart_is_told_also_beside_a_tall_t_wave(per_minute, noi
     rng = np.random.default_rng(per_minute)
     sources, beats = rng.normal(0, noise, (len(TIMES), 2)), heartbeat(TIMES, rng, per_minute)
     wave = np.convolve(beats, np.hanning(20) / 5, "same")
-    sources[:, 1] -= beats + echo * (per_minute < 130) * np.roll(wave, round(25 * RATE / per_minute))
+    sources[:, 1] -= beats + echo * (per_minute < 130) * np.roll(
+        wave, round(25 * RATE / per_minute)
+    )
     (said,) = evidence(recording(sources, "ab")).values()
     assert int(said.split()[4]) == pytest.approx(per_minute, rel=0.03)
 

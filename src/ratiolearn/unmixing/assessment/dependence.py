@@ -21,7 +21,7 @@ DITHER = 0.1
 LONGEST_LAG, BLOCK, N_PERIODS, MOST_STATES = 24, 64, 12, 48
 LARGEST_INNOVATION, N_DIRECTIONS = 3.0, 16
 SURE_OUTLIER, FEW_OUTLIERS = 0.02, 0.01
-LOUDNESS_LAGS = (5, 6, 7, 8)
+LOUDNESS_LAGS, SIZE_PER_STATE = (5, 6, 7, 8), 5.0
 NEGLIGIBLE, NEGLIGIBLE_SIZE, FAINTEST_ECHO = 0.007, 0.1, 0.001
 
 
@@ -47,6 +47,11 @@ class Dependence:
     @property
     def total(self) -> Array:
         return self.by_lag + self.by_state + self.by_time
+
+    @property
+    def own_size(self) -> Array:
+        """``by_size``, less what a harmless trace of nonlinear mixing would add to it."""
+        return self.by_size - SIZE_PER_STATE * np.maximum(self.by_state, 0)
 
     def reordered(self, order: np.ndarray) -> "Dependence":
         names = "by_lag", "by_state", "by_time", "by_size"

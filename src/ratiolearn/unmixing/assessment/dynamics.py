@@ -100,20 +100,24 @@ def _typical(values: Array, weights: Array) -> Array:
 
 
 def log_densities(values: Array, weights: Array) -> Array:
-    centred = values - (values @ weights / weights.sum())[:, None]
-    sizes = _typical(centred, weights)
-    standard = (centred / sizes).astype(np.float32)
-    places = np.clip(np.arcsinh(standard) / BIN_WIDTH + N_BINS / 2, 0, N_BINS - 1.001)
-    bins = places.astype(np.intp) + N_BINS * np.arange(len(values))[:, None]
-    upper = (places % 1 * weights).ravel()
-    counts = np.bincount(bins.ravel(), np.tile(weights, len(values)) - upper, N_BINS * len(values))
-    counts[1:] += np.bincount(bins.ravel(), upper, len(counts))[:-1]
+    """Of each value, under a smoothed histogram of its own signal."""
+    densities, shares = np.empty(values.shape), (weights / weights.sum()).astype(np.float32)
     # Few samples need broader smoothing.
     breadth = np.clip((2_000 / weights.sum()) ** 0.3, 0.5, 3)
-    counts = gaussian_filter1d(counts.reshape(-1, N_BINS), breadth) + 1 / N_BINS
-    logs = np.log(counts / (counts.sum(axis=1, keepdims=True) * BIN_WIDTH * sizes)).ravel()
-    heights = logs[bins] + places % 1 * np.diff(logs)[bins]
-    return heights - np.log1p(np.square(standard)) / 2
+    for signal, density in zip(values, densities, strict=True):
+        centred = (signal - signal @ shares).clip(-1e15, 1e15).astype(np.float32)
+        size = float(_typical(centred[None], shares)[0, 0])
+        standard = np.minimum(np.abs(centred), 1e15 * size) / size
+        slopes = np.sqrt(1 + standard * standard)
+        places = np.copysign(np.log(standard + slopes), centred) / BIN_WIDTH + N_BINS / 2
+        floors = np.floor(np.clip(places, 0, N_BINS - 1.001, out=places))
+        bins, beyond = floors.astype(np.intp), places - floors
+        upper = np.bincount(bins, beyond * weights, N_BINS)
+        counts = np.bincount(bins, weights, N_BINS) - upper + np.roll(upper, 1)
+        counts = gaussian_filter1d(counts, breadth) + 1 / N_BINS
+        logs = np.log(counts / (counts.sum() * BIN_WIDTH * size)).astype(np.float32)
+        density[:] = logs.take(bins) + beyond * np.diff(logs).take(bins) - np.log(slopes)
+    return densities
 
 
 def changing_densities(signals: Array, weights: Array, steady: Array) -> Array:

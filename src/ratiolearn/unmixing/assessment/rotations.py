@@ -20,41 +20,55 @@ from ratiolearn.unmixing.preparation.innovations import innovations
 from ratiolearn.unmixing.preparation.whitening import Array
 
 N_NEIGHBOURS, STRETCH = 2, 200
-# The fit chose its rotation on these samples, which is worth about one standard error. The loss is
-# in nats a sample.
-N_STANDARD_ERRORS, LEAST_LOSS = 4.0, 0.004
+# In nats a sample. A slow series visits each of its values only a few times, and the quirks of
+# those visits pass for a loss of a few nats for each independent sample.
+LEAST_LOSS, LOSS_BY_QUIRKS = 0.004, 3.0
+# The fit chose its rotation on these samples, which is worth about one of these.
+N_STANDARD_ERRORS = 4.0
+# Sources with less correlation between neighbouring samples are known by their shape alone.
+SMOOTH = 0.55
+# If less than this share of a loss, or of a large one, survives bending back, a bend caused it.
+SURVIVING, LARGE_LOSS = 0.25, 0.2
 
 
 def pinned(components: Array, has_past: Mask, inlier_chance: Array, may_bend: bool) -> Mask:
-    """A fit that ``may_bend`` each component could have hidden Gaussian ones that way, so its
-    components must be pinned also after they are bent to be Gaussian."""
+    """Gaussian sources may have been bent, by the mixing or by a fit that ``may_bend``. So a
+    component must stay pinned when it is bent back, unless its shape is all that it has."""
     weights = has_past * (inlier_chance + 1e-6)
-    is_pinned = _pinned(components, has_past, weights)
-    if may_bend:
-        scores = norm.ppf(rankdata(components, axis=1) / (components.shape[1] + 1))
-        is_pinned &= _pinned(scores, has_past, weights)
-    return is_pinned
+    scores = norm.ppf(rankdata(components, axis=1) / (components.shape[1] + 1))
+    is_smooth = np.abs(scores[:, 1:] * scores[:, :-1] @ weights[1:]) > SMOOTH * weights.sum()
+    losses = _least_losses(components, has_past, weights)
+    if (may_be_bent := (losses > 0) & (is_smooth | may_bend)).any():
+        is_kept = _least_losses(scores, has_past, weights) > SURVIVING * np.minimum(
+            losses, LARGE_LOSS
+        )
+        return (losses > 0) & (is_kept | ~may_be_bent)
+    return losses > 0
 
 
-def _pinned(components: Array, has_past: Mask, weights: Array) -> Mask:
+def _least_losses(components: Array, has_past: Mask, weights: Array) -> Array:
+    """What each component's least costly rotation loses, or 0 if that may be chance."""
     shares, count = weights / weights.sum(), len(components)
-    centred = components - (components @ shares)[:, None]
-    signals = dithered(centred / np.sqrt(centred**2 @ shares + 1e-30)[:, None], has_past, DITHER)
+    signals = dithered(components - (components @ shares)[:, None], has_past, DITHER)
+    quirks = [
+        LOSS_BY_QUIRKS * standard_error(s[has_past] / s[has_past].std()) ** 2 for s in signals
+    ]
+    # Like sources have like innovations, while their variances may differ much by chance.
+    signals /= np.sqrt(innovations(signals, weights)[0] ** 2 @ shares + 1e-60)[:, None]
     own, filters = _densities(signals, weights)
-    # Like sources are equally predictable, by like filters.
     traits = np.c_[filters[:, 1:-1], 2 * own @ shares]
     distances = np.square(traits[:, None] - traits).sum(axis=2) + np.diag(np.full(count, np.inf))
     nearest = distances.argsort(axis=1)[:, : min(N_NEIGHBOURS, count - 1)]
-    is_pinned = np.ones(count, bool)
+    least = np.full(count, np.inf)
     for i, j in {(min(i, j), max(i, j)) for i, row in enumerate(nearest) for j in row}:
         turned = np.array([signals[i] + signals[j], signals[i] - signals[j]]) / np.sqrt(2)
         losses = (own[i] + own[j] - _densities(turned, weights)[0].sum(axis=0)) * weights
-        # The error comes from whole stretches, so it allows for samples that are much alike.
         losses = losses[has_past] / weights[has_past].mean()
+        # The error comes from whole stretches, so it allows for samples that are much alike.
         error = standard_error(losses, max(N_STRETCHES, len(losses) // STRETCH))
-        if losses.mean() < max(LEAST_LOSS, N_STANDARD_ERRORS * error):
-            is_pinned[[i, j]] = False
-    return is_pinned
+        is_sure = losses.mean() > max(LEAST_LOSS, quirks[i], quirks[j], N_STANDARD_ERRORS * error)
+        least[[i, j]] = np.minimum(least[[i, j]], losses.mean() * is_sure)
+    return least
 
 
 def _densities(signals: Array, weights: Array) -> tuple[Array, Array]:

@@ -22,10 +22,8 @@ Trust = tuple[Mask, list[Finding]]
 
 LEAST_STABILITY = 0.95
 MOST_DEPENDENCE, MOST_SHARED_SIZE, N_STANDARD_ERRORS = 0.06, 0.03, 2.0
-# The most for all the components together: of the size that they share, and of a linear fit's bend.
+# The most for all the components of a linear fit: of the size that they share, and of their bend.
 MOST_MEAN_SIZE, MOST_BEND = 0.017, 0.004
-# A harmless trace of nonlinear mixing adds up to this many times as much to the shared size.
-SIZE_PER_STATE = 5.0
 FEWEST_SAMPLES = 50
 CAUSES = {
     "by_lag": "with a delay, as when there are echoes or more sources than channels",
@@ -41,12 +39,12 @@ def judge_trust(stability: Array, dependence: Dependence | None, is_pinned: Mask
         return np.zeros(len(stability), bool), [Finding("halves_unfinished")]
     if dependence is None or N_STANDARD_ERRORS * dependence.noise >= MOST_DEPENDENCE:
         return verdict(stability, np.zeros(len(stability), bool), Finding("too_short_to_test"))
-    own_size = dependence.by_size - SIZE_PER_STATE * np.maximum(dependence.by_state, 0)
+    own_size = dependence.own_size
     is_free = dependence.total + N_STANDARD_ERRORS * dependence.noise < MOST_DEPENDENCE
-    by_size = own_size > MOST_SHARED_SIZE + N_STANDARD_ERRORS * dependence.size_noise
-    # A source to spare leaks into every component, though it may show only in their mean.
-    error = dependence.size_noise * np.sqrt(2 / len(own_size))
-    by_size |= own_size.mean() > max(MOST_MEAN_SIZE * np.sqrt(len(own_size) - 1), 2.5 * error)
+    allowance = N_STANDARD_ERRORS * dependence.size_noise
+    # If the components as a whole surely share their sizes, none gets the benefit of the doubt.
+    is_shared = own_size.mean() > MOST_SHARED_SIZE / 2 + allowance * np.sqrt(2 / len(own_size))
+    by_size = own_size > MOST_SHARED_SIZE + (0 if is_shared else allowance)
     kind = max(("by_lag", "by_state", "by_time"), key=lambda k: getattr(dependence, k).sum())
     how = CAUSES[kind if (~is_free).sum() >= (by_size & is_free).sum() else "by_size"]
     return verdict(
@@ -93,9 +91,18 @@ def judge_components(
     dependence = dependence_left(components, marked.signals, has_past, chance)
     is_pinned = pinned(components, has_past, chance, may_bend)
     reliable, found = judge_trust(stability, dependence, is_pinned)
-    if reliable.any() and not may_bend and bend_left(components, has_past, chance) > MOST_BEND:
-        bent = Finding("dependence_left", {"how": CAUSES["by_state"]})
-        return verdict(stability, np.zeros_like(reliable), bent, is_pinned)
+    if may_bend or not reliable.any():
+        return reliable, found
+    # What a linear fit cannot undo leaks into every component, but may show only in their mean.
+    count, own_size = len(reliable), dependence.own_size.mean()
+    error = dependence.size_noise * np.sqrt(2 / count)
+    leaks = {
+        "by_state": bend_left(components, has_past, chance) > MOST_BEND,
+        "by_size": own_size > max(MOST_MEAN_SIZE * np.sqrt(count - 1), 2.5 * error),
+    }
+    for cause in filter(leaks.get, leaks):
+        why = Finding("dependence_left", {"how": CAUSES[cause]})
+        return verdict(stability, np.zeros(count, bool), why, is_pinned)
     return reliable, found
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from ratiolearn.unmixing.preparation.faults import Mask
-from ratiolearn.unmixing.preparation.signals import with_past
+from ratiolearn.unmixing.preparation.signals import MarkedSignals, with_past
 from ratiolearn.unmixing.preparation.whitening import Array
 
 # A channel is noisy if the others, at the same moment, leave this share of it unexplained.
@@ -68,27 +68,35 @@ class Horizon(NamedTuple):
     are_discrete: bool
 
 
-def horizon_of(values: NDArray, follows: Mask) -> Horizon | None:
-    """None unless the channels are noisy, and tell more of each other once they are pooled."""
-    roots = standardised(Pooling.of(values, 1).roots(values))
+def horizon_of(marked: MarkedSignals) -> Horizon | None:
+    """None unless the channels are noisy, and tell more of each other once they are pooled.
+
+    Only their sound samples count, so that bursts of noise do not make them so. But among counts,
+    every spike looks like a fault.
+    """
+    values, step = marked.signals.T, len(marked.follows) // 20
+    ordered = np.sort(values, axis=0)
+    are_discrete = bool((ordered[step:] == ordered[:-step]).any(axis=0).mean() > 0.2)
+    if (is_sound := ~marked.is_fault | are_discrete).sum() < 4 * step:
+        return None
+    roots = standardised(Pooling.of(values, 1).roots(values)[is_sound])
     if (best := _explained_by_others(roots, roots)) > 1 - NOISY:
         return None
     unpooled, width = best, 0.0
     for wider in WIDTHS[len(values) / 100 > WIDTHS]:
-        pooled = standardised(Pooling.of(values, wider)(values, follows))
+        pooled = standardised(Pooling.of(values, wider)(values, marked.follows)[is_sound])
         if (explained := _explained_by_others(roots, pooled)) < best - POOLING_GAIN:
             break
         best, width = max((best, width), (explained, float(wider)))
     # Rates are often smoothed already. Their steps then turn back at the reach of that smoothing.
     steps = np.diff(roots, axis=0)
     reach = 1 + int(np.argmin([np.vdot(steps[lag:], steps[:-lag]) for lag in range(1, 30)]))
-    if best < unpooled + POOLING_GAIN * (reach == 1) or best < 2 * POOLING_GAIN:
+    # Such rates have been pooled, but they stay far noisier than a mixture of smooth sources.
+    is_pooled = reach > 1 and (are_discrete or unpooled < 0.5)
+    if best < unpooled + (0 if is_pooled else POOLING_GAIN) or best < 2 * POOLING_GAIN:
         return None
-    ordered, width = np.sort(values, axis=0), float(max(round(1.3 * width, 1), reach, 1.5))
-    most_alike = ordered[len(values) // 20 :] == ordered[: len(values) - len(values) // 20]
-    return Horizon(
-        width, max(round(width / 2), reach + 2), bool(most_alike.any(axis=0).mean() > 0.2)
-    )
+    width = float(max(round(1.3 * width, 1), reach, 1.5))
+    return Horizon(width, max(round(width / 2), reach + 2), are_discrete)
 
 
 def standardised(values: Array) -> Array:

@@ -64,9 +64,12 @@ class Fitter:
 
     def look_for_causes(self, n_components: int | None) -> None:
         """Set the horizon if there are many noisy channels. Their noise hides any fault."""
-        if len(self.channels.signals) >= CHANNELS_A_CAUSE * (n_components or 2):
-            some = self.channels.part(slice(MOST_SAMPLES))
-            self.horizon = horizon_of(some.signals.T, some.follows)
+        n_channels, n_samples = self.channels.signals.shape
+        if (
+            n_channels >= CHANNELS_A_CAUSE * (n_components or 3)
+            and n_samples >= 10 * FEWEST_SAMPLES
+        ):
+            self.horizon = horizon_of(self.channels.part(slice(MOST_SAMPLES)))
         if self.horizon:
             self.channels = self.channels.with_faults(np.zeros_like(self.channels.is_fault))
             self.__post_init__()

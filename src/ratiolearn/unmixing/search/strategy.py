@@ -57,7 +57,8 @@ def next_rounds(tried: Sequence[Candidate], horizon: Horizon | None, counts: boo
     With ``counts``, the number of components is open too. A ``horizon`` means noisy channels.
     """
     first = tried[0]
-    if horizon and not (counts and _is_settled(tried)):
+    yield from _coupled(tried)
+    if horizon and not (counts and _has_sources(tried, horizon)):
         most = min(MOST_CAUSES, first.n_components // CHANNELS_A_CAUSE)
         for count in range(2, most + 1) if counts else [first.n_components]:
             yield [(None, (CausesStep(count, horizon.width, horizon.gap), LinearStep()))]
@@ -69,6 +70,7 @@ def next_rounds(tried: Sequence[Candidate], horizon: Horizon | None, counts: boo
     if counts and (count := _n_sources(tried)) < first.n_components:
         yield [(None, (Projection(count), LinearStep()))]
         if linear_rival(tried) is not first:
+            yield from _coupled(tried)
             yield from _invertible(tried, stops_at_noise=False)
     yield from _contrasts(tried)
 
@@ -76,37 +78,51 @@ def next_rounds(tried: Sequence[Candidate], horizon: Horizon | None, counts: boo
 def _is_settled(tried: Sequence[Candidate]) -> bool:
     """With no dependence left there is nothing to unmix, and more effort cannot pay.
 
-    A linear fit of a nonlinear mixture can hide its dependence by taking it for outliers.
+    A linear fit of a nonlinear mixture can hide its dependence by taking it for outliers, and a
+    coupled one by taking it for a changing loudness.
     """
     best = choose(tried)
-    may_hide = best.is_linear_fit and best.evidence.dynamics.outlier_share > MANY_OUTLIERS
+    dynamics = best.evidence.dynamics
+    may_hide = depth(best.steps) == 1 and dynamics.outlier_share > MANY_OUTLIERS
+    may_hide |= has(best.steps, CoupledStep) and dynamics.change.mean() > GROWTH
     return _is_final(tried) or (best.evidence.dependence.is_negligible and not may_hide)
 
 
 def _is_final(tried: Sequence[Candidate]) -> bool:
     best = choose(tried)
-    has_its_model = has(best.steps, CausesStep) or has(best.steps, CoupledStep)
-    return has_its_model or best.finishes_a_flow or is_exact(best, linear_rival(tried))
+    return (
+        has(best.steps, CausesStep) or best.finishes_a_flow or is_exact(best, linear_rival(tried))
+    )
+
+
+def _has_sources(tried: Sequence[Candidate], horizon: Horizon) -> bool:
+    """Behind continuous noisy channels, most components would be featureless noise."""
+    dynamics = choose(tried).evidence.dynamics
+    have_features = np.median(dynamics.shape + dynamics.change) > SOME_GAIN
+    are_free = np.median(dynamics.memory) > SOME_GAIN and _is_settled(tried)
+    return not horizon.are_discrete and bool(have_features or are_free)
+
+
+def _coupled(tried: Sequence[Candidate]) -> Rounds:
+    linear = linear_rival(tried)
+    by_lag, by_state = linear.evidence.dependence.by_lag, linear.evidence.dependence.by_state
+    if linear.n_components <= MOST_COMPONENTS and by_lag.mean() > max(NEGLIGIBLE, by_state.mean()):
+        yield [(None, (*linear.steps[:-1], CoupledStep()))]
 
 
 def _invertible(tried: Sequence[Candidate], stops_at_noise: bool) -> Rounds:
     linear = linear_rival(tried)
-    projection, dependence = linear.steps[:-1], linear.evidence.dependence
     if _is_settled(tried) or linear.n_components > MOST_COMPONENTS:
         return
-    if dependence.by_lag.mean() > max(NEGLIGIBLE, dependence.by_state.mean()):
-        yield [(None, (*projection, CoupledStep()))]
-        if _is_settled(tried):
-            return
     if linear.n_components > MANY_COMPONENTS:
         yield _first_flows(linear, PROBING_STEPS)
-        if choose(tried) is linear:
+        if depth(choose(tried).steps) == 1:
             return
     n_before = len(tried)
     yield _first_flows(linear, SHORT_STEPS)
     flows = [each for each in tried[n_before:] if has(each.steps, NewFlow)]
     if _favours_change(tried[n_before:], linear):
-        yield from _changing_flows(tried, projection)
+        yield from _changing_flows(tried, linear.steps[:-1])
     if not has(choose(tried).steps, ChangingFlow):
         yield from _growth(tried, flows, stops_at_noise)
 
