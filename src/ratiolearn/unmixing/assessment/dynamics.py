@@ -20,7 +20,7 @@ from ratiolearn.unmixing.preparation.whitening import Array
 
 # Noise of this size is added to each component, so that a sinusoid has a finite likelihood.
 DITHER = 0.003
-N_ROUNDS, FIRST_INLIERS = 7, 0.7
+N_ROUNDS, FIRST_INLIERS, MOST_INLIERS = 7, 0.7, 0.95
 # A density is a histogram of asinh(value / typical size), which resolves the peak and the tails.
 BIN_WIDTH, N_BINS = 0.125, 160
 # How slowly a loudness forgets, and the power of it that a component's scale follows.
@@ -70,11 +70,20 @@ def fit_dynamics(components: Array, is_fitted: Mask) -> Dynamics:
         chance = expit(steady.sum(axis=0) + np.log(inlier_share) - as_outlier)
 
     given_past = changing_densities(signals, weights, steady)
+    log_density = np.logaddexp(given_past.sum(axis=0) + np.log(inlier_share), as_outlier)
+    if inlier_share < MOST_INLIERS:  # loud stretches may have been taken for outliers
+        plain_errors, plain_filters = innovations(signals, fitted)
+        plain = log_densities(plain_errors, fitted)
+        changing = changing_densities(signals, fitted, plain)
+        if (changing.sum(axis=0) - log_density) @ fitted > 0:
+            errors, filters, steady, given_past = plain_errors, plain_filters, plain, changing
+            log_density, weights = changing.sum(axis=0), fitted
+            chance, inlier_share = np.ones_like(chance), 1.0
     gains = given_past - log_densities(signals, weights)
     shares = weights / weights.sum()
     gaussian = -(1 + np.log(2 * np.pi * (np.square(errors) @ shares))) / 2
     return Dynamics(
-        np.logaddexp(given_past.sum(axis=0) + np.log(inlier_share), as_outlier),
+        log_density,
         gains.mean(axis=0),
         chance,
         1 - inlier_share,

@@ -156,10 +156,10 @@ WORDINGS = {
     "all_reliable": Wording("good", "Every component passed the checks.", _RELIABLE),
     "some_reliable": Wording("note", "Some components are not reliable.", _RELIABLE),
     "some_repeat": Wording(
-        "good",
+        "note",
         "Some components repeat in both halves of the data.",
         "{n_repeating} of {n_components} do, so the data pins them down. {n_reliable} of them are "
-        "also independent of the rest, which real sources seldom are.",
+        "also independent of the rest, which the sources of an EEG seldom are.",
     ),
     "few_reliable": Wording("bad", "Most components are not reliable.", _RELIABLE),
     "none_reliable": Wording(

@@ -61,13 +61,11 @@ def verdict(
     reliable = repeats & is_free
     count, n_all = int(reliable.sum()), len(reliable)
     facts = {"n_reliable": count, "n_repeating": int(repeats.sum()), "n_components": n_all}
-    # Real sources depend on each other. A mixing that was not undone is a fault of the fit.
+    # Real sources depend on each other, and that is no fault of the fit. A bent mixing is.
+    is_bent = otherwise.facts.get("how") == CAUSES["by_state"] and 2 * repeats.sum() >= n_all
     if 2 * count >= n_all:
         kind = "all_reliable" if count == n_all else "some_reliable"
-    elif (repeats & ~is_free).any() and otherwise.facts.get("how") not in (
-        None,
-        CAUSES["by_state"],
-    ):
+    elif repeats.any() and otherwise.kind == "dependence_left" and not is_bent:
         kind = "some_repeat"
     else:
         kind = "few_reliable" if count else "none_reliable"

@@ -7,6 +7,7 @@ import numpy as np
 
 from ratiolearn.unmixing.assessment.dependence import NEGLIGIBLE
 from ratiolearn.unmixing.assessment.judge import lead
+from ratiolearn.unmixing.assessment.trust import MOST_DEPENDENCE
 from ratiolearn.unmixing.preparation.pooling import Horizon
 from ratiolearn.unmixing.search.choice import (
     LARGE_GAIN,
@@ -46,6 +47,8 @@ CHANGING_TRIES = 1, 2, 6, 6, 4
 # Flows cost the square of their width, so wide ones are probed first, or are not tried.
 MANY_COMPONENTS, MOST_COMPONENTS = 40, 128
 MANY_OUTLIERS, FEW_OUTLIERS = 0.1, 0.005
+# In nats. Steady sources gain less than this from a model of their level and loudness.
+SOME_CHANGE = 0.008
 CHANNELS_A_CAUSE, MOST_CAUSES = 4, 8
 # A flow leaves up to this memory in the sensors' noise, and a source has three times as much.
 FLOW_NOISE, NOISE_GAP = 0.06, 3.0
@@ -78,13 +81,13 @@ def next_rounds(tried: Sequence[Candidate], horizon: Horizon | None, counts: boo
 def _is_settled(tried: Sequence[Candidate]) -> bool:
     """With no dependence left there is nothing to unmix, and more effort cannot pay.
 
-    A linear fit of a nonlinear mixture can hide its dependence by taking it for outliers, and a
-    coupled one by taking it for a changing loudness.
+    A linear fit of a nonlinear mixture can hide its dependence by taking it for outliers, or for a
+    changing loudness.
     """
     best = choose(tried)
     dynamics = best.evidence.dynamics
-    may_hide = depth(best.steps) == 1 and dynamics.outlier_share > MANY_OUTLIERS
-    may_hide |= has(best.steps, CoupledStep) and dynamics.change.mean() > GROWTH
+    is_unsteady = dynamics.outlier_share > MANY_OUTLIERS or dynamics.change.mean() > SOME_CHANGE
+    may_hide = depth(best.steps) == 1 and is_unsteady
     return _is_final(tried) or (best.evidence.dependence.is_negligible and not may_hide)
 
 
@@ -121,8 +124,11 @@ def _invertible(tried: Sequence[Candidate], stops_at_noise: bool) -> Rounds:
     n_before = len(tried)
     yield _first_flows(linear, SHORT_STEPS)
     flows = [each for each in tried[n_before:] if has(each.steps, NewFlow)]
-    if _favours_change(tried[n_before:], linear):
-        yield from _changing_flows(tried, linear.steps[:-1])
+    for changing in [each for each in tried[n_before:] if has(each.steps, ChangingFlow)]:
+        best = choose(tried)
+        is_close = lead(best.evidence, changing.evidence) < LARGE_GAIN and not _is_settled(tried)
+        if is_close or best is changing:
+            yield from _changing_flows(tried, linear.steps[:-1])
     if not has(choose(tried).steps, ChangingFlow):
         yield from _growth(tried, flows, stops_at_noise)
 
@@ -136,24 +142,18 @@ def _first_flows(linear: Candidate, n_steps: int) -> list[Job]:
         # The jumps of a square wave look like outliers, and yet they are what gives it away.
         starts.append((NewFlow(FIRST_STEPS, False), FlowLayer(n_steps, False)))
         dynamics = linear.evidence.dynamics
-        if dynamics.change.mean() > max(SOME_GAIN, dynamics.memory.mean() / 10):
+        if dynamics.change.mean() > max(SOME_CHANGE, dynamics.memory.mean() / 10):
             starts.append((ChangingFlow(2, CHANGING_TRIES[0]),))
     return [(None, projection + start) for start in starts]
 
 
-def _favours_change(flows: Sequence[Candidate], linear: Candidate) -> bool:
-    """Whether the likeliest flow is one for changing sources, or has found mostly such sources."""
-    best = max(flows, key=lambda flow: lead(flow.evidence, linear.evidence), default=linear)
-    dynamics = best.evidence.dynamics
-    is_mostly_change = dynamics.change.mean() > max(SOME_GAIN, dynamics.memory.mean() * 2 / 3)
-    return has(best.steps, ChangingFlow) or is_mostly_change
-
-
 def _changing_flows(tried: Sequence[Candidate], projection: Steps) -> Rounds:
+    """Each depth starts anew. One that gains nothing ends it, if little dependence is left."""
     for n_layers, n_tries in enumerate(CHANGING_TRIES[1:], 3):
         before = choose(tried)
         yield [(None, (*projection, ChangingFlow(n_layers, n_tries)))]
-        if choose(tried) is before:
+        is_near = before.evidence.dependence.total.mean() < MOST_DEPENDENCE or n_layers > 3
+        if choose(tried) is before and is_near:
             return
 
 
