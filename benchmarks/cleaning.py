@@ -37,7 +37,7 @@ BLINK, BUMP, FEWEST_BLINKS, QUIET = 5.0, 3.0, 5, 0.75
 # The recorder of EEG Eye State wrote four gross spikes, which would drown every measure.
 GROSS = 1e-3
 SEPARATE = "--method linear --highpass 1 --format npy"
-MAINS, HEART_RATE = 50.0, 78
+MAINS, HEART_RATE, ENDS = 50.0, 78, 4.0
 
 
 def recordings() -> Iterator[tuple[str, Raw]]:
@@ -106,16 +106,15 @@ def _mended(values: NDArray) -> NDArray:
     return values
 
 
-def _scalp(raw: Raw) -> list[str]:
-    return [name for name in raw.ch_names if name not in _ecg(raw)]
+def _driftless(values: NDArray, rate: float) -> NDArray:
+    return sosfiltfilt(butter(2, 1, "highpass", fs=rate, output="sos"), values).T
 
 
 def _signals(raw: Raw, names: list[str] | None = None) -> NDArray:
-    """(n_samples, n_channels), above 1 Hz."""
-    values = _mended(raw.get_data(_scalp(raw)))[
-        [_scalp(raw).index(n) for n in names or _scalp(raw)]
-    ]
-    return sosfiltfilt(butter(2, 1, "highpass", fs=raw.info["sfreq"], output="sos"), values).T
+    """(n_samples, n_channels), above 1 Hz and without gross spikes."""
+    scalp = [name for name in raw.ch_names if name not in _ecg(raw)]
+    picks = [scalp.index(name) for name in names or scalp]
+    return _driftless(_mended(raw.get_data(scalp))[picks], raw.info["sfreq"])
 
 
 def _bumps(raw: Raw, height: float) -> NDArray:
@@ -135,6 +134,13 @@ def _powers(signals: NDArray, rate: float, bands: Any = BANDS) -> NDArray:
     """(n_bands, n_channels)"""
     frequencies, powers = welch(signals, rate, nperseg=round(2 * rate), axis=0)
     return np.array([powers[(frequencies >= a) & (frequencies <= b)].sum(axis=0) for a, b in bands])
+
+
+def _off_the_mains(signals: NDArray, rate: float) -> NDArray:
+    for hertz in 50, 60:
+        sections = butter(2, (hertz - 2, hertz + 2), "bandstop", fs=rate, output="sos")
+        signals = sosfiltfilt(sections, signals, axis=0)
+    return signals
 
 
 def _field(raw: Raw, centre: str, width: float) -> NDArray:
@@ -190,7 +196,9 @@ def graded(raw: Raw, method: Method) -> Row:
     )
     bumps = np.r_[-np.inf, _bumps(raw, BUMP) / rate]
     is_quiet = np.abs(raw.times[:, None] - bumps).min(axis=1) > QUIET
-    changed = np.linalg.norm((after - before)[is_quiet]) / np.linalg.norm(before[is_quiet])
+    changed = np.divide(
+        *(np.linalg.norm(_off_the_mains(x, rate)[is_quiet]) for x in (after - before, before))
+    )
     back = _named(raw, "o1", "o2", "pz")
     alpha = np.divide(*(_powers(_signals(x, back), rate)[2] for x in (cleaned, raw)))
     known = _known_signals(raw, blinks)
@@ -240,12 +248,17 @@ def _hum(raw: Raw) -> NDArray:
 
 
 def graded_added(raw: Raw, added: NDArray, method: Method, without: Raw) -> Row:
-    """Against the recording ``without`` the artefact."""
-    cleaned, rate = method(_plus(raw, added))[1], raw.info["sfreq"]
-    after, wanted, artefact = map(_signals, (cleaned, without, mne.io.RawArray(added, raw.info)))
+    """Against the recording ``without`` the artefact. A filter may ring at the two ends."""
+    cleaned, rate = method(_plus(raw, added))[1].get_data(), raw.info["sfreq"]
+    after, wanted, artefact = (_driftless(x, rate) for x in (cleaned, without.get_data(), added))
+    inside = slice(round(ENDS * rate), -round(ENDS * rate))
+    left = (
+        np.linalg.norm((after - wanted)[s]) / np.linalg.norm(artefact[s]) for s in (..., inside)
+    )
     moved = np.divide(*(_powers(x, rate).sum(axis=1) for x in (after, wanted))) - 1
     return {
-        "Left": f"{np.linalg.norm(after - wanted) / np.linalg.norm(artefact):.3f}",
+        "Left": f"{next(left):.3f}",
+        "Left, ends aside": f"{next(left):.3f}",
         "Band moved": f"{np.abs(moved).max():.1%}",
     }
 
@@ -254,6 +267,7 @@ def added() -> Iterator[Row]:
     heart, hum = partial(by_name, "heartbeat"), partial(by_name, "line-noise")
     for name, raw in recordings():
         raw = raw.drop_channels(_ecg(raw))  # it would show only the person's own heart
+        raw = mne.io.RawArray(_mended(raw.get_data()), raw.info)
         for artefact, values, label, method, without in [
             # The name removes the person's own heartbeat too.
             ("Heartbeat", _heartbeat(raw), "ratiolearn", heart, heart(raw)[1]),

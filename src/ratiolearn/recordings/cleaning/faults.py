@@ -55,7 +55,8 @@ class Faults:
         )
         sizes, maps, exact = _yardsticks(sample, unmixing)
         # A direction that the fit found nearly silent must not make a fault of a little noise.
-        precision = np.linalg.solve(np.eye(len(exact)) + LEAST_NOISE**2 * exact, exact)
+        noise = LEAST_NOISE * min(1, 2 * np.median(spread(sample) / sizes))
+        precision = np.linalg.solve(np.eye(len(exact)) + noise**2 * exact, exact)
         components = maps @ precision / np.sqrt(np.diag(maps @ precision @ maps.T) + TINY)[:, None]
         levels = self._centred(self.pieces[0])[1] / sizes
         for rows in self.pieces:
@@ -118,7 +119,7 @@ def _yardsticks(sample: Array, unmixing: LinearUnmixing | None) -> tuple[Array, 
 
 
 def _search(
-    centred: Array, known: NDArray[np.bool_], components: Array, precision: Array
+    centred: Array, known: NDArray[np.bool_], components: NDArray, precision: NDArray
 ) -> NDArray[np.bool_]:
     """The known faults of a piece, and then the worst channel in turn, up to a quarter of them."""
     is_fault, d = known.copy(), centred.shape[1]

@@ -145,7 +145,8 @@ def _like(X: Any, channels: Channels) -> Any:
     if not isinstance(X, pd.DataFrame):
         return channels.values
     cleaned, columns = X.copy(), list(map(str, X.columns))
-    for j, place in enumerate(positions_of(names, columns, "X")):
+    places = range(len(names)) if names == columns else positions_of(names, columns, "X")
+    for j, place in enumerate(places):
         if channels.is_sensor[j]:
             cleaned.isetitem(place, channels.values[:, j])
     return cleaned

@@ -60,7 +60,7 @@ def _verdict(
     odd = [channels.names[j] for j in np.setdiff1d(was_live, sound)]
     shared = _among(electrodes, fitted), _among(electrodes, given)
     holds = {
-        "reference": _is_referenced_anew(*shared, has_lost),
+        "reference": _is_referenced_anew(*shared, bool(has_lost)),
         "projector": has_lost,
         "mixing": spread > np.log(WIDEST_SPREAD) + np.sqrt(len(live) * error),
         "gain": not 1 / WIDEST_GAIN < gain < WIDEST_GAIN,

@@ -170,7 +170,9 @@ def _forehead(
     is_partner[top] = False
     partner = np.abs(weights * is_partner).argmax()
     if abs(weights[partner]) < LEAST_PARTNER * abs(weights[top]) or not is_partner.any():
-        return None
+        if not scene.channels.positions or _is_in_front(scene).sum() > 1:
+            return None
+        partner = top  # it is alone on the forehead
     columns, clarity = [int(top), int(partner)], np.abs(heights) / spread(slow)
     if eog := scene.columns("eog"):
         clearest = eog[clarity[eog].argmax()]
