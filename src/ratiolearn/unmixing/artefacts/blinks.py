@@ -10,20 +10,21 @@ from scipy.spatial.distance import cosine
 
 from ratiolearn.unmixing.artefacts.artefact import Artefact, holders
 from ratiolearn.unmixing.artefacts.channels import Channels, runs
-from ratiolearn.unmixing.artefacts.scene import Scene, spread
+from ratiolearn.unmixing.artefacts.scene import TINY, Scene, spread
 from ratiolearn.unmixing.preparation.whitening import Array
 
 # In hertz: where a blink stands out most, and where it ends.
 CLEAREST_BAND, FASTEST = (1.0, 8.0), 9.0
 # In seconds: the width at half its height, and how far it reaches before and after its peak.
 WIDTHS, REACH, CORE = (0.04, 0.5), (0.35, 0.55), 0.2
-# A blink stands so many times the forehead's spread above it, and has a share of the usual height.
-LEAST_HEIGHT, LEAST_OF_USUAL = 4.0, 0.3
+# In units of the forehead's spread: the least height of a blink, and of the usual one. Other
+# activity reaches the first now and then. No blink has less than a share of the usual height.
+LEAST_HEIGHT, USUAL_HEIGHT, LEAST_OF_USUAL = 4.0, 5.0, 0.3
 FEWEST_BLINKS, DEEPEST_DIP = 3, 0.8
 # The place, from the nose backwards, of the Fp and AF rows. Both eyes blink, so a second electrode,
 # which is not on the same side, must have a share of what the first has.
 ABOVE_THE_EYES, LEAST_PARTNER = 0.7, 0.3
-N_TRIED, LEAST_RATIO, LEAST_CARRIED = 5, 4.0, 0.15
+N_TRIED, LEAST_RATIO, LEAST_CARRIED = 5, 1.5, 0.15
 # The cosine between the components' map and the mean blink's.
 LEAST_LIKENESS = 0.98
 
@@ -60,14 +61,16 @@ def find_blinks(scene: Scene, fewest: int = FEWEST_BLINKS) -> Iterator[Artefact]
         return
     calm, mean = band[~is_near], pieces.mean(axis=0)
     carried, main = main_map(scene, mean)
-    # Lid and eyeball may move apart. Any other map is taken from how the blinks differ, since their
+    # Lid and eyeball may move apart. A second map is taken from how the blinks differ, since their
     # mean also holds whatever the brain does at each, as when they follow a stimulus.
     varying = (pieces - mean).reshape(-1, band.shape[1])
     varying -= varying @ scene.filters_for(main, calm) @ main
     ratios, others = scene.stronger_in(varying, calm)
     by_chance = (1 + np.sqrt(band.shape[1] / (len(pieces) * 4 * CORE * FASTEST))) ** 2
-    maps = np.r_[main, others[: int(ratios[0] > LEAST_RATIO * by_chance)]]
-    filters = scene.filters_for(maps, calm)
+    gain = max(0, 1 - LEAST_RATIO * by_chance / (ratios[0] + TINY))
+    second = scene.filters_for(np.r_[main, others[:1]], calm)[:, 1]
+    filters = np.c_[scene.filters_for(main, calm), gain * second]
+    maps = np.r_[main, others[:1] - (others[:1] @ filters[:, :1]) * main]
 
     def subtract(recording: Channels) -> None:
         bridge(recording, filters, maps, near(recording, forehead.blinks_in(recording), REACH))
@@ -178,6 +181,6 @@ def _forehead(
         clearest = eog[clarity[eog].argmax()]
         if clarity[clearest] > LEAST_HEIGHT:
             columns[0], where = clearest, f"which {scene.name(clearest)} and {scene.name(top)} show"
-    if clarity[columns[0]] < LEAST_HEIGHT * 0.75:
+    if clarity[columns[0]] < USUAL_HEIGHT:
         return None
     return len(rows) * float(weights @ weights), Forehead(columns, heights[columns]), where
