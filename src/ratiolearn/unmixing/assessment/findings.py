@@ -219,7 +219,7 @@ WORDINGS = {
     "nonlinear_chosen": Wording(
         "note",
         "The mixing is nonlinear.",
-        "Of {n_tried} fits, this one did best on held-out samples: {name}.",
+        "Of {n_tried} fits, held-out samples led to this one: {name}.",
     ),
     "linear_chosen": Wording(
         "note", "The fit is linear.", "None of {n_nonlinear} nonlinear fits was clearly better."
