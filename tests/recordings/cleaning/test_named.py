@@ -148,7 +148,7 @@ def test_memory_grows_by_one_copy_of_the_recording(ica):
         table = np.tile(1e-6 * CHANNELS, (repeats, 1))
         tracemalloc.start()
         with pytest.warns(UserWarning, match="feature names"):
-            clean(ica, table, ["blinks", 9])
+            clean(ica, table, 9)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert np.diff(peaks) / (3 * CHANNELS.size) < 14
