@@ -17,6 +17,7 @@ DEFAULT = [
 TABLES = {
     "engines": "speed.engines",
     "fit": "speed.default_fit",
+    "image-step": "speed.image_step",
     "scaling": "scaling.table",
     "peers": "peers.table",
     "recovery": "recovery.shallow",

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.base import clone
+from torch import nn
 
 from benchmarks.tasks import SEEDS, Row, solve
 from ratiolearn import AuxiliaryICA, SegmentICA, TemporalICA
 from ratiolearn.book.experiments import problems
+from ratiolearn.book.experiments.images import N_HIDDEN_CHANNELS, NARROW, ImageTrial
 from ratiolearn.estimators.contrastive import fitted_pairs
-from ratiolearn.ratios.objectives import Objective
+from ratiolearn.ratios.objectives import Objective, off_diagonal
 from ratiolearn.ratios.training.engines import EngineName, start_engine
 from ratiolearn.ratios.training.trainer import CHUNK
 
@@ -109,3 +111,52 @@ def gpu() -> Iterator[Row]:
             "ms a step a run": f"{1e3 * graphed / n_models:.4f}",
             "Speed-up over one fused core": f"{fused * n_models / graphed:.1f}",
         }
+
+
+def image_step() -> Iterator[Row]:
+    """A step of J's image recipe on halves of MNIST's size, against a bare loop in plain torch."""
+    images = np.random.default_rng(0).random((2, 2048, 1, 14, 28), np.float32)
+    estimator = ImageTrial("mnist", "gamma 5", recipe=NARROW, max_steps=1).estimator(0, "cpu", 2048)
+    pairs = fitted_pairs(estimator.fit(*images), *images)[0]
+    engine, objective = (
+        start_engine("torch", [estimator.model_], pairs, estimator.recipe_),
+        Objective(gamma=5.0),
+    )
+    rows = np.random.default_rng(0).integers(2048, size=(10, 1, 256))
+
+    def encoder() -> nn.Module:
+        first, second = (
+            nn.Conv2d(1, N_HIDDEN_CHANNELS, 5, 2, 2),
+            nn.Conv2d(N_HIDDEN_CHANNELS, 128, 5, 2, 2),
+        )
+        pooling = nn.GroupNorm(1, 128, affine=False), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+        layers = nn.Sequential(
+            first, nn.ReLU(True), second, nn.ReLU(True), *pooling, nn.Linear(128, 200)
+        )
+        return layers.to(memory_format=torch.channels_last)
+
+    parts = nn.ModuleList(
+        [encoder(), encoder(), nn.Linear(200, 200), nn.Linear(200, 1), nn.Linear(200, 1)]
+    )
+    optimiser, halves = torch.optim.Adam(parts.parameters(), 1e-4, fused=True), torch.tensor(images)
+
+    def bare() -> None:
+        for batch in rows[:, 0]:
+            h, g = (parts[k](halves[k, batch]) for k in (0, 1))
+            logits = parts[2](h) @ g.T + parts[3](h) + parts[4](g).T
+            optimiser.zero_grad()
+            objective(logits.diagonal(), off_diagonal(logits)).backward()
+            optimiser.step()
+
+    def timed(steps: Callable[[], Any]) -> float:
+        start = time.process_time()
+        steps()
+        return (time.process_time() - start) / len(rows)
+
+    ours = partial(engine.run, rows, np.full(len(rows), 1e-4), objective)
+    plain, fused = medians(partial(timed, bare), partial(timed, ours))
+    yield {
+        "Bare loop, ms": f"{1e3 * plain:.0f}",
+        "Ours, ms": f"{1e3 * fused:.0f}",
+        "Speed-up": f"{plain / fused:.2f}",
+    }

@@ -55,7 +55,7 @@ from ratiolearn.unmixing.assessment.trust import (
 )
 from ratiolearn.unmixing.maps.chain import through
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
-from ratiolearn.unmixing.solvers.stages import Work, fit_plan
+from ratiolearn.unmixing.solvers.stages import Work, fit_steps
 from ratiolearn.unmixing.solvers.steps import FlowLayer, NewFlow
 
 use_book_style()
@@ -445,7 +445,7 @@ def timeline(x):
 def fit_flow(x, n_layers):
     mean, spread = x.mean(axis=0), x.std(axis=0)
     plan = (NewFlow(400, True),) + (FlowLayer(1200, True),) * (n_layers - 1)
-    stages = fit_plan(
+    stages = fit_steps(
         plan, Work(timeline((x - mean) / spread), np.random.default_rng(seed), device)
     )
     return lambda new: through(stages, (new - mean) / spread)

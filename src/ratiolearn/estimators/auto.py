@@ -211,7 +211,7 @@ class AutoICA(PredictiveEstimator):
     ) -> tuple[Candidate | None, list[Finding]]:
         """There is no winner if the linear fit is the only one, and so is not judged."""
         # Voltages and fields add up, so for these sensors the linear model is known to hold.
-        is_typed = set(samples.channel_types or [None]) <= LINEAR_SENSORS
+        is_typed = set(samples.channel_types or ["unknown"]) <= LINEAR_SENSORS
         if not is_typed:
             fitter.look_for_causes(self.n_components)
         if is_typed or not fitter.has_enough:
@@ -224,7 +224,7 @@ class AutoICA(PredictiveEstimator):
 
     def _keep_linear(self, linear: LinearICA, fitter: Fitter, entrance: LinearUnmixing) -> None:
         self.best_, self.findings_ = linear, list(linear.findings_)
-        channels = fitter.blocks.signals.signals.T[~fitter.blocks.signals.is_fault]
+        channels = fitter.blocks.signals.signals.T[~fitter.blocks.signals.is_fault].astype(float)
         rebuilt = linear.unmixing_.inverse(linear.unmixing_(entrance.inverse(channels)))
         self.inverse_error_ = relative_error(entrance(rebuilt), channels)
 

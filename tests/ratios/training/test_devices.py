@@ -1,8 +1,6 @@
 """What can be checked of the GPU's code without one. torch's meta device stands in for it: like a
 GPU's, its tensors cannot be read as arrays or mixed with the CPU's."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -10,7 +8,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from ratiolearn import AuxiliaryICA, ContrastiveSubspace, SegmentICA, TemporalICA, datasets
-from ratiolearn.metrics import mcc
 from ratiolearn.ratios.objectives import Objective
 from ratiolearn.ratios.training import devices, engines, optimiser
 from ratiolearn.ratios.training.devices import DeviceError, resolve_device
@@ -18,8 +15,7 @@ from ratiolearn.ratios.training.torch_engine import TorchEngine
 from ratiolearn.training import Recipe
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.solvers import decoder
-from ratiolearn.unmixing.solvers.flow import solver as flows
-from ratiolearn.unmixing.solvers.stages import Work, fit_plan
+from ratiolearn.unmixing.solvers.stages import Work, fit_steps
 from ratiolearn.unmixing.solvers.steps import NewFlow
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -71,22 +67,9 @@ def test_a_fit_keeps_to_its_device_and_comes_back(estimator, data, monkeypatch):
     assert all(weights.is_cpu for weights in estimator.model_.state_dict().values())
 
 
-def test_a_flow_keeps_to_its_device_and_comes_back():
-    flow = flows.grown(flows.whitening_flow(X, bends_sensors=True), ["kink"], X)
-    with PretendGpu() as gpu:
-        flow = flows.train(flow, TIMELINE, 1, True, np.random.default_rng(0), META, lambda: None)
-    assert gpu.n_operations > 100
-    assert all(weights.is_cpu for weights in flow.parameters())
-
-
-def test_a_flows_torch_steps_separate_sources(monkeypatch):
-    monkeypatch.setattr(flows, "FusedSteps", lambda *a: flows.TorchSteps(*a, torch.device("cpu")))
-    mixed = datasets.random_mixing(3, 1, random_state=0)(X)
-    timeline = replace(TIMELINE, signals=mixed.T.astype(np.float32))
-    flow = flows.grown(flows.whitening_flow(mixed, bends_sensors=False), ["kink"], mixed)
-    assert mcc(X, flows.FlowUnmixing(flow)(mixed)) < 0.9
-    flows.train(flow, timeline, 50, True, np.random.default_rng(0), torch.device("cpu"), lambda: 0)
-    assert mcc(X, flows.FlowUnmixing(flow)(mixed)) > 0.97
+def test_a_flow_stays_on_the_cpu_whatever_the_device():
+    (stage,) = fit_steps((NewFlow(2, True),), Work(TIMELINE, np.random.default_rng(0), "cuda"))
+    assert all(weights.is_cpu for weights in stage.flow.parameters())
 
 
 def test_torchs_default_device_does_not_draw_the_cpus_work_away(monkeypatch):
@@ -94,7 +77,7 @@ def test_torchs_default_device_does_not_draw_the_cpus_work_away(monkeypatch):
 
     def results():
         segment = SegmentICA(segment_length=100, n_layers=1, max_steps=5, device="cpu").fit(X)
-        (flow,) = fit_plan((NewFlow(2, True),), Work(TIMELINE, np.random.default_rng(0), "auto"))
+        (flow,) = fit_steps((NewFlow(2, True),), Work(TIMELINE, np.random.default_rng(0), "auto"))
         back = decoder.fit_decoder(X[:, :2], X, np.random.default_rng(0))
         return np.c_[segment.transform(X), segment.outlier_score(X), flow(X), back(X[:, :2])]
 

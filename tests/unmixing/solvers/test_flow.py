@@ -1,5 +1,6 @@
 import copy
 
+import flow_reference
 import numpy as np
 import pytest
 import torch
@@ -10,7 +11,7 @@ from ratiolearn import datasets
 from ratiolearn.training import Recipe
 from ratiolearn.unmixing.maps.flow import PARTS, Flow, FlowUnmixing
 from ratiolearn.unmixing.solvers.flow.fused import FusedSteps
-from ratiolearn.unmixing.solvers.flow.likelihood import N_WINDOWS, TorchSteps, first_beliefs
+from ratiolearn.unmixing.solvers.flow.likelihood import N_WINDOWS, first_beliefs
 
 
 def random_flow(n_signals, kinds, rng, size=0.2):
@@ -28,19 +29,19 @@ def random_flow(n_signals, kinds, rng, size=0.2):
         (7, ["fixed", "matrix", "kink", "spline", "matrix", "kink", "matrix"]),
     ],
 )
-@pytest.mark.parametrize("expects_outliers", [True, False])
-def test_the_fused_gradient_is_autograds(n_signals, kinds, expects_outliers):
+@pytest.mark.parametrize("model", ["robust", "plain", "changing"])
+def test_the_fused_gradient_is_autograds(n_signals, kinds, model):
     rng = np.random.default_rng(0)
     sources = datasets.autoregressive_sources(2000, n_signals, contamination=0.1, random_state=0)
     signals, has_past = np.ascontiguousarray(sources.values.T, np.float32), rng.random(2000) < 0.9
     flow = random_flow(n_signals, kinds, rng, 0.1)
-    shared = signals, has_past, Recipe(10), first_beliefs(n_signals, expects_outliers)
-    fused = FusedSteps(copy.deepcopy(flow), *shared)
-    plain = TorchSteps(flow, *shared, torch.device("cpu"))
+    beliefs = None if model == "changing" else first_beliefs(n_signals, model == "robust")
+    fused = FusedSteps(copy.deepcopy(flow), signals, has_past, Recipe(10), copy.deepcopy(beliefs))
     for starts in rng.integers(0, 1900, (4, N_WINDOWS)):
         ours = np.concatenate([part.ravel() for part in fused.gradient(starts).values()])
-        np.testing.assert_allclose(ours, plain.gradient(starts), atol=2e-4)
-        for mine, theirs in zip(fused.beliefs, plain.beliefs, strict=True):
+        expected, beliefs = flow_reference.gradient(flow, signals, has_past, starts, beliefs)
+        np.testing.assert_allclose(ours, expected, atol=2e-4)
+        for mine, theirs in zip(fused.beliefs or (), beliefs or (), strict=True):
             np.testing.assert_allclose(mine, theirs, atol=2e-4)
 
 

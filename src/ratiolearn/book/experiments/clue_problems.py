@@ -52,7 +52,7 @@ def coupled(count: int, order: int, law: str = "laplace") -> Sources:
     def draw(rng: Generator, n: int) -> NDArray:
         weights = rng.normal(size=(order, count, count))
         companion = np.eye(order * count, k=-count)
-        companion[:count] = np.hstack(weights)
+        companion[:count] = np.hstack(list(weights))
         shrink = 0.9 / np.abs(np.linalg.eigvals(companion)).max()
         joined = np.hstack([each * shrink ** (lag + 1) for lag, each in enumerate(weights)])
         values = getattr(rng, law)(size=(n, count))

@@ -77,7 +77,7 @@ class ImageTrial(Trial):
             accuracy = partial(tuned_probe_accuracy, tops[0], labels, tops[1], data.test_labels)
             return PosedRun(None, None, None, lambda: {"accuracy": accuracy()})
 
-        estimator, is_ours = self._estimator(seed, device, len(train)), self.recipe == "default"
+        estimator, is_ours = self.estimator(seed, device, len(train)), self.recipe == "default"
         curve: dict[int, float] = {}
         untrained: list[Model] = []
 
@@ -122,7 +122,7 @@ class ImageTrial(Trial):
             return 20 * share + n_steps * (0.036 if is_cifar else 0.03)
         return 25 * share + (self.max_steps or IMAGE_STEPS) * (0.2 if is_cifar else 0.13)
 
-    def _estimator(self, seed: int, device: str, n_images: int) -> ContrastiveSubspace:
+    def estimator(self, seed: int, device: str, n_images: int) -> ContrastiveSubspace:
         objective, gamma = METHODS.get(self.method, METHODS["logistic"])
         recipe: Any = self.recipe
         if recipe == NARROW:

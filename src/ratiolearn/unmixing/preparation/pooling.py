@@ -4,7 +4,7 @@ Values are (n_samples, n_channels) throughout.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class Pooling:
 
     def sides(self, values: NDArray, follows: Mask | None) -> tuple[Array, Array]:
         """The means up to each sample, and from it on. Neither reaches across a break."""
-        breaks = [] if follows is None else np.flatnonzero(~follows[1:]) + 1
+        breaks: Any = [] if follows is None else np.flatnonzero(~follows[1:]) + 1
         parts = np.split(np.c_[self.roots(values), np.ones(len(values))], breaks)
         poles = [1, -np.exp(-1 / self.width)]
         past, future = (

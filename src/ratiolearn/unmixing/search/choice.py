@@ -137,7 +137,8 @@ def _beats(rival: Candidate, linear: Candidate) -> bool:
     if lead(rival.evidence, linear.evidence) < max(left, needed):
         return False
     if has(rival.steps, CoupledStep):  # any rotation of two Gaussian innovations would do as well
-        return left < COUPLED_DEPENDENCE and np.sum(rival.evidence.dynamics.shape < NOISE[1]) < 2
+        n_gaussian = int(np.sum(rival.evidence.dynamics.shape < NOISE[1]))
+        return bool(left < COUPLED_DEPENDENCE) and n_gaussian < 2
     return _differ(rival, linear)
 
 

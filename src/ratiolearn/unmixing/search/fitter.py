@@ -107,7 +107,8 @@ class Fitter:
         def add_linear(count: int | None) -> None:
             self.announce("linear ICA")
             start, stages = time.monotonic(), fit_linear(count)
-            steps = (*[Projection(count or 0)] * (len(stages) > 1), LinearStep())
+            projection: Steps = (Projection(count),) if count and len(stages) > 1 else ()
+            steps = (*projection, LinearStep())
             self.tried.append(self._judged(steps, stages, time.monotonic() - start, None))
 
         add_linear(n_components)
@@ -129,7 +130,9 @@ class Fitter:
         whole = [(start.steps if start else ()) + steps for start, steps in jobs]
         self.announce(describe(whole[0]))
         work = [(steps, start.stages if start else (), self.training) for start, steps in jobs]
-        fits = self.fit(work, lambda k, *fit: self._judged(whole[k], *fit, jobs[k][0]))
+        fits = self.fit(
+            work, lambda k, stages, seconds: self._judged(whole[k], stages, seconds, jobs[k][0])
+        )
         self.tried += (new := [each for each in fits if each is not None])
         return new
 

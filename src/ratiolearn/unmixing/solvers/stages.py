@@ -9,7 +9,6 @@ import torch
 
 from ratiolearn.ratios.objectives import Objective
 from ratiolearn.ratios.pairs import Pairs
-from ratiolearn.ratios.training.devices import resolve_device
 from ratiolearn.unmixing.maps.chain import Stacked, Stages, through
 from ratiolearn.unmixing.maps.flow import Flow, FlowUnmixing
 from ratiolearn.unmixing.maps.linear import LinearUnmixing, leading_components
@@ -110,11 +109,7 @@ def _marked(inputs: Array, work: Work) -> MarkedSignals:
 
 
 def _trained(flow: Flow, n_steps: int, beliefs: Beliefs | None, inputs: Array, work: Work) -> Flow:
-    # A flow is so small that only a GPU that was asked for by name takes it from the fused steps.
-    device = resolve_device("cpu" if work.device == "auto" else work.device)
-    return flows.train(
-        flow, _marked(inputs, work), n_steps, beliefs, work.rng, device, work.watcher
-    )
+    return flows.train(flow, _marked(inputs, work), n_steps, beliefs, work.rng, work.watcher)
 
 
 def _changing_flow(step: ChangingFlow, inputs: Array, work: Work) -> Flow:

@@ -1,4 +1,7 @@
-"""The flow's training step on the CPU, with hand-written gradients in compiled kernels."""
+"""The flow's training step, with hand-written gradients in compiled kernels.
+
+It runs on the CPU whatever the device. A step is too little work to pay for a GPU's launches.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +33,10 @@ BENDS = {
 
 
 class FusedSteps:
-    """The twin of `ratiolearn.unmixing.solvers.flow.likelihood.TorchSteps`."""
+    """``has_past`` marks the samples of the (n_signals, n_samples) ``signals`` that are scored.
+
+    Without ``beliefs``, the sources are taken to change.
+    """
 
     def __init__(
         self,

@@ -23,7 +23,6 @@ from ratiolearn.unmixing.solvers.flow.likelihood import (
     QUIETEST,
     WINDOW,
     Beliefs,
-    TorchSteps,
 )
 
 LEARNING_RATE, WARMUP_STEPS, CHUNK = 0.02, 20, 25
@@ -73,7 +72,6 @@ def train(
     n_steps: int,
     beliefs: Beliefs | None,
     rng: np.random.Generator,
-    device: torch.device,
     watcher: Callable[[], None],
 ) -> Flow:
     """In place, for changing sources if there are no ``beliefs``.
@@ -82,8 +80,7 @@ def train(
     """
     recipe = Recipe(n_steps, learning_rate=LEARNING_RATE, warmup_steps=WARMUP_STEPS)
     signals, has_past = _padded(marked.signals), _padded(marked.with_past(ORDER))
-    arguments = flow, signals, has_past, recipe, beliefs
-    steps = FusedSteps(*arguments) if device.type == "cpu" else TorchSteps(*arguments, device)
+    steps = FusedSteps(flow, signals, has_past, recipe, beliefs)
     # Each window starts with the past of a scored sample, so that no batch is empty.
     starts = np.flatnonzero(has_past) - ORDER
     for first in range(0, n_steps, CHUNK):
@@ -94,7 +91,7 @@ def train(
         watcher()
     for parameter in flow.parameters():
         parameter.data = parameter.data.clone()  # no longer a view of the optimiser's memory
-    return flow.cpu()
+    return flow
 
 
 def _padded(values: NDArray) -> NDArray:
