@@ -8,8 +8,8 @@
 # seeing a label.
 #
 # {cite:t}`sasaki2022representation`, which we call **J**, tests that idea on three sets of images,
-# first as they are and then with outliers. We repeat its experiment with a much shorter training.
-# You will learn
+# first as they are and then with outliers. We repeat its experiment with a much shorter training,
+# and part of it at J's own length. You will learn
 #
 # - how features are graded when there are no true sources to compare them with;
 # - why an untrained encoder belongs in every such comparison;
@@ -146,7 +146,7 @@ assert live["gamma 5"] > live["untrained"] + 0.003
 # the same plot from them.
 
 # %% tags=["hide-input"]
-runs = recorded_runs("image-experiments", profile, results)
+runs = pd.concat([recorded_runs(name, profile, results) for name in SETS], ignore_index=True)
 trained = runs[runs["method"].isin(METHODS)]
 
 # %% tags=["remove-cell"]
@@ -227,8 +227,8 @@ glue_table("image_controls", header, rows)
 # :format: myst
 # ```
 #
-# Every one of our means is above J's. That does not show that our features are better, because J
-# does not say how its probe is regularised, and ours may simply be the stronger probe.
+# Every one of our means is above J's. That does not show that our features are better, because our
+# probe is the stronger one, as we will see.
 #
 # The *order* of the objectives is not J's either. On clean images InfoNCE, which J ranks low, has
 # the best mean on every set. Outliers cost the $\gamma$-cross entropy no less than the other
@@ -240,9 +240,63 @@ glue_table("image_controls", header, rows)
 # ({numref}`fig-cost`). What we can say is that in a short training of our encoder, these outliers
 # call for no robust objective.
 #
+# ## At J's own length
+#
+# Do the outliers only need longer to do harm? To find out, we train on MNIST by J's own recipe: its
+# encoder, its optimiser, and 300 passes through the images, which is 70,312 steps. Two things in
+# that recipe need a word.
+#
+# - **The encoder is narrower.** J says that it adapted the code of {cite:t}`tschannen2019mutual`,
+#   whose two convolutions have 64 and 128 channels. That would take a processor core many hours a
+#   run, so our first convolution has 8. Our level may therefore lie under J's, but J's claims are
+#   about the differences between objectives.
+# - **The probe is that of the same code.** It scales each feature to the range from 0 to 1, and
+#   stops its logistic regression long before that has converged. As J does, we average its accuracy
+#   over the last five of the probes, which are 1,000 steps apart.
+
+# %% tags=["hide-input"]
+long = recorded_runs("literal-mnist", profile, results)
+
+# %% tags=["remove-cell"]
+figure, axis = plt.subplots(figsize=(TEXT_WIDTH, 3))
+rows = []
+for (method, share), group in long.groupby(["method", "contamination"], sort=False):
+    title = NAMES.get(method, method) + (", with outliers" if share else "")
+    theirs = f"{paper.loc[('mnist', share), method]:.3f}" if method in METHODS else "–"
+    ours_long = spread(group["accuracy"]), spread(group["converged"])
+    rows.append((title, str(len(group)), *ours_long, theirs))
+    if method in METHODS:
+        points = np.array(
+            [each.split(":") for each in " ".join(group["curve"]).split()], dtype=float
+        )
+        style = {"color": COLOURS[METHODS[method][0]], "ls": "--" if share else "-"}
+        plot_runs(axis, *points.T, label=title, **style)
+axis.set(xlabel="steps", ylabel="accuracy by J's probe")
+axis.legend(loc="lower right")
+glue_figure("image_long_curves", figure)
+glue_table(
+    "image_long_table", ("Objective", "Seeds", "J's probe", "Our probe", "J's Table 6"), rows
+)
+assert (long["converged"] > long["accuracy"]).all()
+
+# %% [markdown]
+# ```{glue:figure} image_long_curves
+# :name: fig-image-long-curves
+# :alt: Probe accuracy on MNIST against training steps, under J's recipe
+#
+# The runs of J's Figure 5 that we have recorded so far.
+# ```
+#
+# ```{glue:md} image_long_table
+# :format: myst
+# ```
+#
+# LONG_PROSE
+#
 # ## How much is learned?
 #
-# The objectives differ by a point or two. To see whether that is much, we put the best of them
+# In our short runs, the objectives differ by a point or two.
+# To see whether that is much, we put the best of them
 # beside our two controls.
 #
 # ```{glue:md} image_controls
@@ -473,8 +527,9 @@ assert probed["random matrix, then ReLU"] > probed["pixels"] + 0.03
 # ## Notes on the papers
 #
 # **The verdicts.** The experiment is section 5.2 of J. Its curves are Figures 5 to 7 there, and its
-# accuracies are Table 6. J compares the objectives after a far longer training of another encoder,
-# so our runs can neither confirm nor refute its claims. The table still says how each one fares in
+# accuracies are Table 6. J compares six objectives after a far longer training of another encoder.
+# We have too few runs of that length to confirm or refute its claims, so the verdicts rest on the
+# short ones, which cannot either. The table still says how each one fares in
 # them.
 #
 # A *case* is a data set, or one objective on one data set. What outliers *cost* is the accuracy on
@@ -485,7 +540,7 @@ assert probed["random matrix, then ReLU"] > probed["pixels"] + 0.03
 # :format: myst
 # ```
 #
-# **How our runs differ from J's.** Besides the length of training:
+# **How our short runs differ from J's.** Besides the length of training:
 #
 # - Our encoder keeps the four quarters of a half apart, where J's averages over the whole half. We
 #   chose it on training images that were held out.

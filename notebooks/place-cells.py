@@ -15,7 +15,7 @@
 # - grade several methods on a stretch of time that they have not seen;
 # - see the contrast beat FastICA, gain little from being nonlinear, and lose to CEBRA, a method
 #   that was made for such recordings;
-# - see `AutoICA` and `LinearICA` fail, and consider why.
+# - see `AutoICA` draw level with CEBRA by pooling the spikes of several bins.
 
 # %% tags=["parameters"]
 seed = 200
@@ -191,8 +191,8 @@ glue_figure("cells_fit", figure)
 #   nonlinear one. We also run that with a lag of one bin, and on shuffled time.
 # - **CEBRA** is a contrastive method that was designed for neural recordings
 #   {cite:p}`schneider2023learnable`. We give it our lag and no labels, and keep the weights with
-#   the least loss on the last tenth of the training bins. One version sees a single bin, as our
-#   methods do. The other sees a window of ten bins, and has three outputs that lie on a sphere.
+#   the least loss on the last tenth of the training bins. One version sees a single bin, as
+#   `TemporalICA` does. The other sees a window of ten bins, and has three outputs that lie on a sphere.
 # - **`LinearICA`** is treated as FastICA is, and **`AutoICA`** is asked for two components.
 # - Two **supervised** regressions learn the position straight from the rates of one bin. They are
 #   not rivals, since they are given the answer, but they show how much there is to find. Their
@@ -239,10 +239,9 @@ SHORT = {
 }
 glue_numbers(**{f"cells_{k}_{r}": means.loc[m, r] for k, m in SHORT.items() for r in READ_OUTS})
 marks = runs.groupby("method")["n_reliable"].agg(["sum", "size"])
+cost = runs.groupby("method")["seconds"].mean()
 glue_numbers(
-    cells_auto_marked=int(marks.loc["AutoICA", "sum"]),
-    cells_auto_components=2 * marks.loc["AutoICA", "size"],
-    cells_deep_marked=int(marks.loc[SHORT["deep"], "sum"]),
+    cells_auto_time=cost["AutoICA"] / cost[SHORT["window"]],
 )
 
 
@@ -257,15 +256,17 @@ assert (leads("linear", "sfa") > 0).all(axis=None)
 assert (leads("deep", "linear") < 0).any().all()
 assert (leads("cebra", "deep")["straight"] > 0).sum() == 3
 assert (leads("window", "deep") > 0).all(axis=None)
-assert (runs.query("method == 'AutoICA' and n_reliable > 0")["neighbours"] < 0.3).all()
+assert (leads("auto", "deep") > 0).all(axis=None)
+assert abs(leads("auto", "window")["straight"].mean()) < 0.03
+assert marks.loc["AutoICA", "sum"] == 0
 
 # %% [markdown]
 # ```{glue:figure} cells_methods
 # :name: fig-cells-methods
 # :alt: Held-out correlation with the position for thirteen methods and two read-outs
 #
-# The contrastive methods come closest to the supervised ones (black), and CEBRA with a window does
-# best. Our methods are blue, and other people's are grey. A dot is one run, and a bar is the mean.
+# The contrastive methods come closest to the supervised ones (black), and those that pool several
+# bins do best. Our methods are blue, and other people's are grey. A dot is one run, and a bar is the mean.
 # A method with eight dots ran with two seeds on each quarter.
 # ```
 #
@@ -290,27 +291,24 @@ assert (runs.query("method == 'AutoICA' and n_reliable > 0")["neighbours"] < 0.3
 # {glue:text}`cells_lag_straight:.2f` and {glue:text}`cells_lag_neighbours:.2f` under the two
 # read-outs.
 #
-# **CEBRA does better.** From a single bin it is level with us under the neighbours read-out, at
+# **CEBRA does better.** From one bin it is level with ours under the neighbours read-out, at
 # {glue:text}`cells_cebra_neighbours:.2f`. Under the straight one it leads in three of the four
 # quarters, with {glue:text}`cells_cebra_straight:.2f`. With its window it wins every quarter, and
 # scores {glue:text}`cells_window_straight:.2f` and {glue:text}`cells_window_neighbours:.2f`. A
 # window holds more spikes than a bin does, which is how it can pass even the supervised network.
 #
-# **`AutoICA` does badly.** It scores {glue:text}`cells_auto_straight:.2f` and
-# {glue:text}`cells_auto_neighbours:.2f`, which is below FastICA. The likely reason is that it
-# looks for components that are *independent*, and judges them by how well each is predicted from
-# the bins just before. Here those bins predict any channel well, because we smoothed them, so by
-# that measure a cell that fires in rare bursts is as good a source as the position is. Its flows
-# also begin from the two largest principal components, which need not hold the position.
-# `LinearICA`, which judges components in much the same way, does worse still, with
-# {glue:text}`cells_ica_straight:.2f` and {glue:text}`cells_ica_neighbours:.2f`.
+# **`AutoICA` draws level with it.** It sees that each channel is mostly noise of its own, and so it
+# does not look for sources in single bins. It averages the bins before a moment, and those after
+# it, and trains one encoder to give the two averages like outputs. The noise on the two sides is
+# unrelated, so only what persists can do that. It scores {glue:text}`cells_auto_straight:.2f` and
+# {glue:text}`cells_auto_neighbours:.2f`, in {glue:text}`cells_auto_time:.0%` of the time that CEBRA
+# takes with its window. We chose its settings on made-up cells. But we tried an earlier version on
+# this rat first, so these scores are not wholly blind.
 #
-# `AutoICA` does admit to doubt. It marks only {glue:text}`cells_auto_marked` of its
-# {glue:text}`cells_auto_components` components as reliable. Yet those come from fits that track the
-# position poorly. A mark says that a component can be found again and is independent of the others.
-# It does not say that the component is the cause that you hoped for. Nor need a useful component
-# be marked: the three-layer contrast tracks the rat far better, yet only
-# {glue:text}`cells_deep_marked` of its components is.
+# `AutoICA` marks neither component as reliable. A mark says that a component is one source, and
+# these two only span the causes together. `LinearICA` does look for sources, and to it a cell that
+# fires in rare bursts is as good a source as the position is. It scores only
+# {glue:text}`cells_ica_straight:.2f` and {glue:text}`cells_ica_neighbours:.2f`.
 #
 # ## How far does this carry?
 #
@@ -328,9 +326,8 @@ assert (runs.query("method == 'AutoICA' and n_reliable > 0")["neighbours"] < 0.3
 # - Telling true pairs of moments from shuffled ones recovers much of a rat's position from its
 #   spikes, with no labels, and more of it than FastICA or slow feature analysis does.
 # - Most of that gain comes from the objective, and little from a nonlinear encoder.
-# - CEBRA does best, above all when it pools the spikes of a window, which our methods do not.
-# - `AutoICA` is for unmixing independent sources. To find a few slow causes behind many noisy
-#   channels, use `TemporalICA` with `n_components` and `lags`, or CEBRA.
+# - Pooling the spikes of several bins gains more than depth does. CEBRA does that with a window,
+#   and `AutoICA` does it by itself when it meets many noisy channels.
 #
 # ## Exercises
 #

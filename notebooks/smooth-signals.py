@@ -48,12 +48,13 @@ from ratiolearn.book.glue import glue_figure, glue_numbers
 from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, use_book_style
 from ratiolearn.metrics import match_components, mcc
 from ratiolearn.unmixing.assessment.findings import FindingWarning
+from ratiolearn.unmixing.assessment.judge import judge
 from ratiolearn.unmixing.assessment.trust import (
     LEAST_STABILITY,
     MOST_DEPENDENCE,
-    measured_dependence,
 )
 from ratiolearn.unmixing.maps.chain import through
+from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
 from ratiolearn.unmixing.solvers.stages import Work, fit_steps
 from ratiolearn.unmixing.solvers.steps import FlowLayer, NewFlow
@@ -597,8 +598,7 @@ def halves(name):
 
 # %%
 def dependence(name):
-    x = cases[name].X
-    return measured_dependence(linear[name](x).T, timeline(x)).total.max()
+    return judge((linear[name],), judged_blocks(timeline(cases[name].X))).dependence.total.max()
 
 
 def rival(name):
@@ -670,7 +670,8 @@ assert "Gaussian" not in caught["rival"] | caught["dependence"]
 # left, it grows flows and compares them by their likelihood on samples that it has held out. It
 # turns to the contrast where a flow is not enough. Last, it fits the winner again to each half of
 # the data. Its attribute `reliable_` marks the components on which the halves agree and which the
-# other components do not explain.
+# other components do not explain. Two halves can agree by chance, so it also turns each component
+# towards those most like it, and asks that this fits worse.
 #
 # We give it two problems, each with a mixer of two layers. The first has four rhythms.
 
@@ -694,7 +695,7 @@ auto = AutoICA(device=device, random_state=seed, progress=False).fit(hopeless.X)
 print(f"MCC {hopeless.recovery(auto):.3f}, reliable: {auto.reliable_}")
 for finding in auto.findings_:
     print("-", finding)
-assert auto.reliable_.sum() <= 1
+assert not auto.reliable_.any()
 
 # %% [markdown]
 # The components here are an accident of the samples, so yours may differ. Notice that the search

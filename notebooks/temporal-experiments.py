@@ -260,7 +260,8 @@ glue_figure("temporal_their_sizes", figure)
 glue_means("temporal_their_sizes_table", their_clean, {"n_layers": "Depth", "n_samples": "Samples"})
 
 # %% [markdown]
-# Does the same happen with J's own recipe and critic? We ran those up to 32,000 samples.
+# Does the same happen with J's own recipe and critic? We ran those up to 32,000 samples, and
+# at up to three layers also with J's 100,000.
 #
 # ```{glue:figure} temporal_their_sizes
 # :name: fig-temporal-their-sizes

@@ -32,6 +32,10 @@ def runs_of(experiment):
     return catalogue.results(experiment, "full", RESULTS)
 
 
+def short_image_runs():
+    return pd.concat(map(runs_of, IMAGE_SETS), ignore_index=True)
+
+
 def glued(chapter, name):
     for cell in Chapter(ROOT, chapter).read_copy().cells:
         for output in cell.get("outputs", []):
@@ -136,7 +140,7 @@ def linear_passages():
 
 
 def image_passages():
-    runs = runs_of("image-experiments")
+    runs = short_image_runs()
     means = runs.pivot_table("accuracy", "method", ["contamination", "dataset"])
     header, _, *rows = (
         line.strip("| ").split(" | ")
@@ -205,7 +209,7 @@ def test_the_readme_reports_no_other_figure(passages):
 
 
 def test_the_readme_is_right_about_the_time_of_a_run_and_about_where_we_lose():
-    images = runs_of("image-experiments")
+    images = short_image_runs()
     assert images["cpu_seconds"].max() < 120
     spoiled = images.query("contamination > 0").pivot_table("accuracy", "method", "dataset")
     assert not spoiled.idxmax().str.startswith("gamma").any()

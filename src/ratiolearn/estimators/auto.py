@@ -43,10 +43,10 @@ COLUMNS = "candidate", "components", *MEASURES, "chosen"
 class AutoICA(PredictiveEstimator):
     """Recover the sources of a time series with no settings, and say which ones to rely on.
 
-    It starts with `LinearICA`. While the components still depend on each other, it tries more:
-    flows, which are invertible networks that are fitted by likelihood, and then the contrastive
-    networks of `TemporalICA`. It compares them on samples that it holds out. Last, it fits the
-    winner again to each half of the data, to see which components come back.
+    It starts with `LinearICA`. While the components still depend on each other, it tries more: fits
+    for sources that have memory, that change their level or loudness, or that drive one another,
+    and for a few slow causes behind many noisy channels. It compares them on samples that it holds
+    out. Last, it fits the winner again to each half of the data, to see which components come back.
 
     X is (n_samples, n_channels) data with its rows in time order, a list of such recordings, or an
     MNE ``Raw`` or ``Epochs``, as for `LinearICA`.
@@ -54,13 +54,14 @@ class AutoICA(PredictiveEstimator):
     Parameters
     ----------
     n_components : int, optional
-        By default the rank of the data, less the components that are only white sensor noise.
+        By default the rank of the data, less the components that are only white sensor noise, or
+        the number of slow causes that were found.
     max_time : float, optional
         A budget in seconds. When it runs out, the best fit so far is kept, and a finding says so.
         The linear fit always runs to its end, and so does the compiling of a first run.
     device : {"auto", "cpu", "cuda", "cuda:N"}
-        Where the networks are trained. "auto" takes a GPU only for a large one. On the CPU, the
-        candidates of each round share the cores. The fitted model always comes back to the CPU.
+        Where the contrastive networks are trained. "auto" takes a GPU only for a large one. The
+        flows of each round share the CPU's cores. The fitted model always comes back to the CPU.
     random_state : int, numpy.random.Generator or None
         On one machine, and without ``max_time``, one seed gives one result on any number of cores.
     progress : bool, optional
@@ -76,8 +77,9 @@ class AutoICA(PredictiveEstimator):
         The fitted winner. If it is a `LinearICA`, it has the mixing matrix and ``to_mne``.
     candidates_ : pandas.DataFrame
         A row for each fit that was tried, in order: its name as ``candidate``, its number of
-        ``components``, its ``held_out_likelihood``, ``memory`` and ``dependence``, the ``seconds``
-        that it took, and whether it was ``chosen``. :doc:`/book/reference/auto` defines these.
+        ``components``, its ``held_out_likelihood``, ``memory``, ``explained`` and ``dependence``,
+        the ``seconds`` that it took, and whether it was ``chosen``. :doc:`/book/reference/auto`
+        defines these.
     reliable_ : ndarray of bool, of shape (n_components,)
         The components that the halves agree on, and that the others do not explain.
     findings_ : list of Finding

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from toy_trials import Toy
 
 from ratiolearn.book.experiments import catalogue
+from ratiolearn.book.experiments.images import NARROW
 from ratiolearn.book.experiments.records import RecordTable, new_record
 from ratiolearn.book.experiments.sweep import recorded, sweep
 from ratiolearn.book.experiments.temporal import TemporalTrial
@@ -57,6 +58,8 @@ def test_the_profiles_have_the_promised_seeds_and_costs(name):
     assert sum(trial.expected_seconds() for trial, _ in quick) <= 60
     assert len({seed for _, seed in paper}) == 10
     for trial in {trial for trial, _ in full if getattr(trial, "method", "") != "pixels"}:
+        if getattr(trial, "recipe", "") == NARROW:  # each takes most of an hour
+            continue
         is_deep = getattr(trial, "n_layers", 0) >= 4
         is_costly = trial.table == "images" or is_deep or name.startswith("literal")
         assert sum(other == trial for other, _ in full) >= (3 if is_costly else 5)
@@ -73,7 +76,8 @@ def test_gamma_rises_only_in_the_method_named_for_it(recipe, method, ends):
 def test_the_committed_records_are_those_of_the_full_profile():
     plan = catalogue.plan("all", "full")
     found = recorded(plan, RESULTS)
-    assert set(found) == set(plan)
+    # The papers' own recipes take days, and are recorded as they come.
+    assert {trial.recipe for trial, _ in set(plan) - set(found)} <= {"paper", NARROW}
     assert {record["status"] for record in found.values()} == {"done"}
     tables = [RecordTable(RESULTS, path.stem).typed() for path in RESULTS.glob("*.csv")]
     assert len(found) == sum(map(len, tables)) > 0
