@@ -83,7 +83,8 @@ def by_ica(raw: Raw) -> tuple[str, Raw]:
     marked = set(ica.find_bads_ecg(filtered)[0] if _ecg(raw) else ())
     if len(_bumps(raw, BLINK)) >= FEWEST_BLINKS:
         marked |= set(ica.find_bads_eog(filtered, _named(raw, "fp1", "af3")[0])[0])
-    return f"{len(marked)} components", ica.apply(raw.copy(), exclude=list(marked))
+    what = f"{len(marked)} component{'s' * (len(marked) != 1)}"
+    return what, ica.apply(raw.copy(), exclude=list(marked))
 
 
 def by_notch(raw: Raw) -> tuple[str, Raw]:
