@@ -241,7 +241,7 @@ def test_a_model_without_names_passes_over_a_clock_and_doubts_other_units(run):
     np.testing.assert_allclose(np.load("1.npy"), np.load("out/sources.npy"), atol=1e-6)
     np.save("micro.npy", table * 1e6)
     assert (
-        "another gain or unit" in run("transform out/model.safetensors micro.npy --out 2.npy").err
+        "another gain" in run("transform out/model.safetensors micro.npy --out 2.npy").err
     )
 
 

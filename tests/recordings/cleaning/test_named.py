@@ -144,11 +144,11 @@ def test_a_model_of_format_2_cleans(name):
 
 def test_memory_grows_by_one_copy_of_the_recording(ica):
     peaks = []
-    for repeats in (5, 8):
+    for repeats in (4, 8):
         table = np.tile(1e-6 * CHANNELS, (repeats, 1))
         tracemalloc.start()
         with pytest.warns(UserWarning, match="feature names"):
             clean(ica, table, 9)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert np.diff(peaks) / (3 * CHANNELS.size) < 14
+    assert np.diff(peaks) / (4 * CHANNELS.size) < 14
