@@ -192,7 +192,8 @@ glue_figure("cells_fit", figure)
 # - **CEBRA** is a contrastive method that was designed for neural recordings
 #   {cite:p}`schneider2023learnable`. We give it our lag and no labels, and keep the weights with
 #   the least loss on the last tenth of the training bins. One version sees a single bin, as
-#   `TemporalICA` does. The other sees a window of ten bins, and has three outputs that lie on a sphere.
+#   `TemporalICA` does. The other sees a window of ten bins, and has three outputs that lie on a
+#   sphere.
 # - **`LinearICA`** is treated as FastICA is, and **`AutoICA`** is asked for two components.
 # - Two **supervised** regressions learn the position straight from the rates of one bin. They are
 #   not rivals, since they are given the answer, but they show how much there is to find. Their
@@ -266,8 +267,8 @@ assert marks.loc["AutoICA", "sum"] == 0
 # :alt: Held-out correlation with the position for thirteen methods and two read-outs
 #
 # The contrastive methods come closest to the supervised ones (black), and those that pool several
-# bins do best. Our methods are blue, and other people's are grey. A dot is one run, and a bar is the mean.
-# A method with eight dots ran with two seeds on each quarter.
+# bins do best. Our methods are blue, and other people's are grey. A dot is one run, and a bar is
+# the mean. A method with eight dots ran with two seeds on each quarter.
 # ```
 #
 # ````{dropdown} The means in this figure

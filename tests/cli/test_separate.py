@@ -240,9 +240,7 @@ def test_a_model_without_names_passes_over_a_clock_and_doubts_other_units(run):
     assert not run("transform out/model.safetensors timed.csv --out 1.npy").err
     np.testing.assert_allclose(np.load("1.npy"), np.load("out/sources.npy"), atol=1e-6)
     np.save("micro.npy", table * 1e6)
-    assert (
-        "another gain" in run("transform out/model.safetensors micro.npy --out 2.npy").err
-    )
+    assert "another gain" in run("transform out/model.safetensors micro.npy --out 2.npy").err
 
 
 def test_a_few_rows_are_never_called_real_structure(run):

@@ -52,7 +52,7 @@ def with_decoder(model: Any, samples: Samples) -> tuple[Chain, float]:
             "The model is nonlinear and has no inverse, so one must be fitted to the recording. "
             f"That takes {FEWEST_ROWS} samples, and it has {len(samples.values)}."
         )
-    timeline, standard, back = standard_channels(samples)
+    marked, standard, back = standard_channels(samples)
     entrance = LinearUnmixing(standard.mean, standard.matrix, back, None)
     # A magnitude cannot be undone, so the features keep their signs.
     readout = replace(model.readout_, magnitudes=False)
@@ -61,9 +61,9 @@ def with_decoder(model: Any, samples: Samples) -> tuple[Chain, float]:
     def unmix(values: NDArray) -> Array:
         return network(entrance.inverse(values))
 
-    rows = np.flatnonzero(~timeline.is_fault)
+    rows = np.flatnonzero(~marked.is_fault)
     rows = rows[subsample_rows(len(rows), MOST_ROWS)]
-    channels, is_held_out = timeline.signals.T[rows], rows // BLOCK % HELD_OUT_EVERY == 0
+    channels, is_held_out = marked.signals.T[rows], rows // BLOCK % HELD_OUT_EVERY == 0
     components = unmix(channels)
     rng = np.random.default_rng(0)
     decoder = fit_decoder(components[~is_held_out], channels[~is_held_out], rng)

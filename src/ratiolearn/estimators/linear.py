@@ -150,7 +150,7 @@ class LinearICA(PredictiveEstimator):
         """
         check_is_fitted(self)
         ica = as_mne_ica(self.unmixing_, info, getattr(self, "feature_names_in_", None))
-        ica.n_iter_, ica.n_samples_ = self.n_iter_, getattr(self, "n_samples_", None)
+        ica.n_iter_, ica.n_samples_ = self.n_iter_, self.n_samples_
         return ica
 
     @property
@@ -190,10 +190,10 @@ class LinearICA(PredictiveEstimator):
         stopping = Stopping(float(self.tol), check_count(self.max_iter, "max_iter"), observer)
         solver = partial(solve, stopping=stopping, rng=np.random.default_rng(self.random_state))
         prepared = prepare(samples, self.n_components)
-        solution = solver(prepared.timeline)
+        solution = solver(prepared.marked)
         matrix, marked = (
             self._keep(solution, prepared, samples),
-            prepared.timeline.with_faults(solution.is_fault),
+            prepared.marked.with_faults(solution.is_fault),
         )
         self.findings_ = channel_findings(X, samples)
         self.findings_ += lost_rank(self.n_components, prepared.rank, self.n_features_in_)

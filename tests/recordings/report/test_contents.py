@@ -19,7 +19,7 @@ from ratiolearn.recordings.report import excerpt
 from ratiolearn.recordings.report.events import find_events
 from ratiolearn.recordings.report.page import Unmixed, render
 from ratiolearn.recordings.report.spectra import spectra_of
-from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.recordings.report.timeline import JoinedRecordings
 
 
 def unmixed(channels, components=None, scores=None, rate=100.0, **fields):
@@ -55,7 +55,7 @@ def test_a_long_recording_keeps_its_spikes_gaps_and_events_within_the_budget(n_r
     spike, gap, event = (data.draw(st.integers(k * 2000 + 1, k * 2000 + 1500)) for k in range(3))
     signals = np.random.default_rng(0).normal(size=(n_rows, 2))
     signals[spike], signals[gap] = 50, np.nan
-    kept = excerpt.choose_rows(Timeline([unmixed(signals)]), 10_000, [event])
+    kept = excerpt.choose_rows(JoinedRecordings([unmixed(signals)]), 10_000, [event])
     rows = set(kept.rows.tolist())
     assert len(rows) <= excerpt.FEWEST_ROWS
     assert {0, spike, gap, n_rows - 1, *range(event - 100, event + 100)} <= rows
@@ -81,11 +81,13 @@ def test_a_burst_is_one_event_and_no_event_spans_two_files_or_trials():
     scores[100:400:3], scores[250], signals[250, 2] = 20, 90, 40
     scores[[0, 699, 700, 999]] = 30
     file = unmixed(signals, scores=scores, breaks=np.array([700]))
-    events, count = find_events(Timeline([file, file]), list("abc"), 1)
+    events, count = find_events(JoinedRecordings([file, file]), list("abc"), 1)
     assert count == len(events) == 10
     assert events[0][:3] == (100, 250, 397)
     assert (events[1].peak, events[1].sample, events[1].channel) == (1250, 251, "c")
-    assert find_events(Timeline([unmixed(signals, scores=signals[:, 0])]), list("abc"), 1) == (
+    assert find_events(
+        JoinedRecordings([unmixed(signals, scores=signals[:, 0])]), list("abc"), 1
+    ) == (
         [],
         0,
     )
@@ -97,7 +99,7 @@ def test_a_peak_is_named_only_if_it_stands_out():
     signals[:, :2] += np.sin(np.outer(turns, [10, 50]))
     signals[:, 2] = signals[:, 2].cumsum()
     signals[5000] = 1e30
-    peaks = spectra_of(signals, Timeline([unmixed(signals, rate=200.0)]), 0, True).peaks
+    peaks = spectra_of(signals, JoinedRecordings([unmixed(signals, rate=200.0)]), 0, True).peaks
     assert [peak.label for peak in peaks if peak] == ["10 Hz (alpha)", "50 Hz (mains)"]
 
 
@@ -106,7 +108,9 @@ def test_the_rim_of_a_notch_is_not_taken_for_the_peak():
     hertz = np.fft.rfftfreq(40_000, 1 / 200)[:, None]
     gains = (1 + [3, 0] * np.exp(-((hertz - 10) ** 2))) / (1 + hertz) / (1 + (hertz / 40) ** 8)
     signals = np.fft.irfft(white * gains * (1.001 - np.exp(-((hertz - 50) ** 4) / 300)), axis=0)
-    alpha, none = spectra_of(signals, Timeline([unmixed(signals, rate=200.0)]), 0, True).peaks
+    alpha, none = spectra_of(
+        signals, JoinedRecordings([unmixed(signals, rate=200.0)]), 0, True
+    ).peaks
     assert (round(alpha.frequency), none) == (10, None)
 
 

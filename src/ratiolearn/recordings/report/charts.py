@@ -22,9 +22,9 @@ from bokeh.resources import Resources
 from numpy.typing import NDArray
 
 from ratiolearn.recordings.report.events import Event
-from ratiolearn.recordings.report.excerpt import Excerpt
+from ratiolearn.recordings.report.excerpt import ShownRows
 from ratiolearn.recordings.report.spectra import Spectra
-from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.recordings.report.timeline import JoinedRecordings
 from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
 
 GREY, BLUE, ORANGE, PINK = "#7c7c7c", "#1f86cc", "#d9730d", "#cc4f93"
@@ -38,7 +38,9 @@ def bokeh_script() -> str:
     return Resources(mode="inline", components=["bokeh"], log_level="warn").render_js()
 
 
-def lanes(timeline: Timeline, excerpt: Excerpt, events: Sequence[Event], joins: NDArray) -> Any:
+def lanes(
+    timeline: JoinedRecordings, excerpt: ShownRows, events: Sequence[Event], joins: NDArray
+) -> Any:
     """Traces above each other. The page's script fills the source "lines" for the time in view."""
     time, (first, last) = timeline.time, timeline.time(np.array([0, len(timeline) - 1])).tolist()
     shortest = min(16, len(timeline) - 1) * (last - first) / (len(timeline) - 1)

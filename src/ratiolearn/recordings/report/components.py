@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ratiolearn.metrics import trimmed, trimmed_correlations
 from ratiolearn.recordings.report.maps import bars
-from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.recordings.report.timeline import JoinedRecordings
 from ratiolearn.unmixing.artefacts.artefact import Suggestion
 from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
 
@@ -35,7 +35,7 @@ class Component(NamedTuple):
 
 def describe(
     estimator: Any,
-    timeline: Timeline,
+    timeline: JoinedRecordings,
     names: Sequence[str],
     mixing: NDArray,
     suggestions: Sequence[Suggestion],

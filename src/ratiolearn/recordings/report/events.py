@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ratiolearn.recordings.report.timeline import Timeline, Unmixed
+from ratiolearn.recordings.report.timeline import JoinedRecordings, Unmixed
 
 MOST_EVENTS = 15
 # A score counts if it is this many robust standard deviations above the median.
@@ -31,7 +31,9 @@ class Event(NamedTuple):
     component: int
 
 
-def find_events(timeline: Timeline, names: Sequence[str], reach: int) -> tuple[list[Event], int]:
+def find_events(
+    timeline: JoinedRecordings, names: Sequence[str], reach: int
+) -> tuple[list[Event], int]:
     """The highest, and the number of all. A sample's score depends on those within ``reach``."""
     scores = np.concatenate([each.outlier_scores for each in timeline.files])
     middle = np.nanmedian(scores)

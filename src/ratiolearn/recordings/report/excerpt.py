@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.recordings.report.timeline import JoinedRecordings
 
 # At two bytes each, and in base 64, these values take 7.7 MB.
 MOST_VALUES = 2_900_000
@@ -20,7 +20,7 @@ N_STRETCHES, STRETCH_SHARE, EVENT_SHARE, GAP_SHARE = 3, 0.4, 0.15, 0.05
 MISSING, LARGEST = -32768, 32767
 
 
-class Excerpt(NamedTuple):
+class ShownRows(NamedTuple):
     """``whole`` has the first and last row of each part that is kept in full.
 
     Elsewhere one row in ``step`` is kept. It is 1 if nothing was left out.
@@ -31,10 +31,10 @@ class Excerpt(NamedTuple):
     step: int
 
 
-def choose_rows(timeline: Timeline, n_signals: int, events: Sequence[int]) -> Excerpt:
+def choose_rows(timeline: JoinedRecordings, n_signals: int, events: Sequence[int]) -> ShownRows:
     n_rows, budget = len(timeline), int(np.clip(MOST_VALUES // n_signals, FEWEST_ROWS, MOST_ROWS))
     if n_rows <= budget:
-        return Excerpt(np.arange(n_rows), [(0, n_rows - 1)], 1)
+        return ShownRows(np.arange(n_rows), [(0, n_rows - 1)], 1)
     is_whole = np.zeros(n_rows, bool)
     length = int(STRETCH_SHARE * budget / N_STRETCHES)
     for start in np.linspace(0, n_rows - length, N_STRETCHES, dtype=int):
@@ -48,10 +48,10 @@ def choose_rows(timeline: Timeline, n_signals: int, events: Sequence[int]) -> Ex
     step = -(-n_rows // (budget - int(is_whole.sum()) - len(gaps)))
     rows = np.unique(np.r_[np.flatnonzero(is_whole), gaps, _most_extreme(timeline, step)])
     edges = np.flatnonzero(np.diff(np.r_[False, is_whole, False])).reshape(-1, 2)
-    return Excerpt(rows, [(int(first), int(end) - 1) for first, end in edges], step)
+    return ShownRows(rows, [(int(first), int(end) - 1) for first, end in edges], step)
 
 
-def _most_extreme(timeline: Timeline, step: int) -> NDArray:
+def _most_extreme(timeline: JoinedRecordings, step: int) -> NDArray:
     """Of each ``step`` rows, that in which some component is furthest from its mean over them."""
     starts, rows = np.arange(0, len(timeline), step), []
     for some in np.array_split(starts, min(len(starts), 1 + timeline.components.size // 2**21)):

@@ -14,7 +14,7 @@ from scipy.interpolate import RBFInterpolator
 from ratiolearn.metrics import trimmed
 from ratiolearn.recordings.files.recording import Recording
 from ratiolearn.recordings.files.selection import channel_types
-from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.recordings.report.timeline import JoinedRecordings
 from ratiolearn.unmixing.maps.linear import LinearUnmixing
 from ratiolearn.unmixing.preparation.electrodes import head_layout
 from ratiolearn.unmixing.preparation.samples import Samples
@@ -50,7 +50,7 @@ class Scalp(NamedTuple):
     unit: str
 
 
-def effect_of(estimator: Any, timeline: Timeline) -> Effect:
+def effect_of(estimator: Any, timeline: JoinedRecordings) -> Effect:
     channels = timeline.channels[timeline.typical]
     if estimator.is_linear:
         samples = Samples(channels, None, [len(channels)], np.ones(len(channels), bool))

@@ -13,10 +13,10 @@ from ratiolearn.recordings.files.selection import Selection, channel_types
 from ratiolearn.recordings.report import charts, maps
 from ratiolearn.recordings.report.components import RELIABLE, REPEATS, UNRELIABLE, describe
 from ratiolearn.recordings.report.events import find_events
-from ratiolearn.recordings.report.excerpt import Excerpt, as_text, choose_rows, packed
+from ratiolearn.recordings.report.excerpt import ShownRows, as_text, choose_rows, packed
 from ratiolearn.recordings.report.previews import Preview
 from ratiolearn.recordings.report.spectra import spectra_of
-from ratiolearn.recordings.report.timeline import Timeline, Unmixed
+from ratiolearn.recordings.report.timeline import JoinedRecordings, Unmixed
 from ratiolearn.unmixing.artefacts.artefact import KINDS, Suggestion
 from ratiolearn.unmixing.assessment.findings import Level
 from ratiolearn.unmixing.preparation.electrodes import references_among
@@ -54,7 +54,7 @@ def render(
     If the estimator has a filter, ``unmixed`` holds filtered copies.
     """
     names, first, highpass = selection.channels, unmixed[0].recording, estimator.highpass
-    timeline = Timeline(unmixed)
+    timeline = JoinedRecordings(unmixed)
     effect = maps.effect_of(estimator, timeline)
     scalp = maps.scalp_maps(effect.mixing, first, names)
     units = maps.units_of(first, names)
@@ -131,7 +131,7 @@ def render(
     )
 
 
-def _named(preview: Preview, excerpt: Excerpt, effect: maps.Effect) -> dict[str, Any]:
+def _named(preview: Preview, excerpt: ShownRows, effect: maps.Effect) -> dict[str, Any]:
     """``leaks`` say what each signal adds to each component, which a number must not take again."""
     matrix = effect.unmixing.matrix if effect.unmixing else 0 * effect.mixing.T
     return {
@@ -141,7 +141,7 @@ def _named(preview: Preview, excerpt: Excerpt, effect: maps.Effect) -> dict[str,
     }
 
 
-def _signals(timeline: Timeline, excerpt: Excerpt, taken: Any) -> dict[str, Any]:
+def _signals(timeline: JoinedRecordings, excerpt: ShownRows, taken: Any) -> dict[str, Any]:
     """``taken`` maps the channels to what `clean` takes, if that is not the components."""
     channels = timeline.channels[excerpt.rows]
     channels = np.where(np.isfinite(channels), channels, np.nan)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import find_peaks, periodogram
 
-from ratiolearn.recordings.report.timeline import Timeline
+from ratiolearn.recordings.report.timeline import JoinedRecordings
 
 MOST_WINDOWS, LONGEST_WINDOW, DEPTH = 128, 2048, 100.0
 # A peak must rise this many decibels, and standard errors, above the higher valley beside it.
@@ -39,7 +39,9 @@ class Spectra(NamedTuple):
         return " ".join(f"{a},{b:.1f}" for a, b in zip(columns, heights, strict=True))
 
 
-def spectra_of(signals: NDArray, timeline: Timeline, lowest_peak: float, is_eeg: bool) -> Spectra:
+def spectra_of(
+    signals: NDArray, timeline: JoinedRecordings, lowest_peak: float, is_eeg: bool
+) -> Spectra:
     """The median over windows from all along the recordings, which a few spikes do not move."""
     rows, rate = np.flatnonzero(~timeline.is_gap), timeline.rate
     length = min(len(rows), int(np.clip(len(rows) // 32, 16, LONGEST_WINDOW)))

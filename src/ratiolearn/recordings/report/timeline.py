@@ -25,7 +25,7 @@ class Unmixed:
     outlier_scores: NDArray
 
 
-class Timeline:
+class JoinedRecordings:
     """``starts`` has the first row of each file."""
 
     def __init__(self, files: Sequence[Unmixed]) -> None:

@@ -22,13 +22,13 @@ class Halves(NamedTuple):
 
 
 def compare_halves(
-    timeline: MarkedSignals, matrix: Array, solve: Callable[[MarkedSignals], LinearFit]
+    marked: MarkedSignals, matrix: Array, solve: Callable[[MarkedSignals], LinearFit]
 ) -> Halves:
-    """``matrix`` is the fit to the whole timeline. With too few samples, nothing is stable."""
-    sound = np.flatnonzero(~timeline.is_fault)
+    """``matrix`` is the fit to the whole recording. With too few samples, nothing is stable."""
+    sound = np.flatnonzero(~marked.is_fault)
     if len(sound) < max(FEWEST_SAMPLES, 4 * len(matrix)):
         return Halves(np.zeros(len(matrix)), np.full(2, 0.5))
-    parts = timeline.halves()
+    parts = marked.halves()
     fits = [solve(part) for part in parts]
 
     ranks = []
@@ -36,6 +36,6 @@ def compare_halves(
         has_past = part.with_past(order_of(fit.filters))
         if has_past.sum() > 1:
             ranks.append(predicted_ranks(fit.filters, (fit.matrix @ part.signals).T, has_past))
-    sample = timeline.signals[:, sound[subsample_rows(len(sound), 50_000)]].T
+    sample = marked.signals[:, sound[subsample_rows(len(sound), 50_000)]].T
     outputs = (sample @ each.T for each in (matrix, *(fit.matrix for fit in fits)))
     return Halves(across_halves(*outputs), np.concatenate(ranks or [np.full(2, 0.5)]))

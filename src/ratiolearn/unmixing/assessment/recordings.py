@@ -35,18 +35,18 @@ NOISE = 0.01
 
 @dataclass(frozen=True)
 class _Piece:
-    timeline: MarkedSignals
+    marked: MarkedSignals
     matrix: Array
 
     def agreement(self, other: "_Piece") -> float:
         """Of its own components with those that the other's unmixing makes of it."""
-        sound = self.timeline.signals[:, ~self.timeline.is_fault].T
+        sound = self.marked.signals[:, ~self.marked.is_fault].T
         return mcc(sound @ self.matrix.T, sound @ other.matrix.T)
 
     def likelihood(self, other: "_Piece") -> Array:
         """Of each sample under the other's unmixing, in nats a component."""
-        has_past = self.timeline.with_past(ORDER)
-        density = fit_dynamics(other.matrix @ self.timeline.signals, has_past).log_density
+        has_past = self.marked.with_past(ORDER)
+        density = fit_dynamics(other.matrix @ self.marked.signals, has_past).log_density
         return (density[has_past] + np.linalg.slogdet(other.matrix)[1]) / len(other.matrix)
 
 
@@ -81,7 +81,7 @@ def _cost_of_sharing(a: _Recording, b: _Recording) -> Array:
     the other recording too. A source that is merely faint in one of them costs nothing."""
     losses = []
     for k in 0, 1:
-        shared = _fitted(_joined(a[k].timeline, b[k].timeline))
+        shared = _fitted(_joined(a[k].marked, b[k].marked))
         losses += [
             each[1 - k].likelihood(each[k]) - each[1 - k].likelihood(shared) for each in (a, b)
         ]
@@ -107,7 +107,7 @@ def _fitted_recordings(samples: Samples, n_components: int) -> dict[int, _Record
     prepared = prepare(excerpt, None)
     if n_components < prepared.rank:
         prepared = prepare(excerpt, n_components)
-    whole = prepared.timeline
+    whole = prepared.marked
     follows = whole.follows & samples.follows[chosen][prepared.rows]
     noise = np.random.default_rng(0).standard_normal(whole.signals.shape, np.float32)
     whole = MarkedSignals(whole.signals + NOISE * noise, follows, whole.is_fault)
@@ -135,6 +135,6 @@ def _rows_of_pieces(samples: Samples, shortest: int) -> dict[int, list[NDArray[n
     return rows
 
 
-def _fitted(timeline: MarkedSignals) -> _Piece:
-    solution = solve(timeline, Stopping(0.5, 40, lambda _: None), np.random.default_rng(0))
-    return _Piece(timeline.with_faults(solution.is_fault), solution.matrix)
+def _fitted(marked: MarkedSignals) -> _Piece:
+    solution = solve(marked, Stopping(0.5, 40, lambda _: None), np.random.default_rng(0))
+    return _Piece(marked.with_faults(solution.is_fault), solution.matrix)

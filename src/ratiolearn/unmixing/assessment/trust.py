@@ -104,9 +104,9 @@ def judge_components(
     return reliable, found
 
 
-def judge_linear_outputs(timeline: MarkedSignals, matrix: Array, stability: Array) -> Trust:
-    """For the components that ``matrix`` makes of the timeline's signals."""
-    part = judged_blocks(timeline).signals
+def judge_linear_outputs(marked: MarkedSignals, matrix: Array, stability: Array) -> Trust:
+    """For the components that ``matrix`` makes of the marked signals."""
+    part = judged_blocks(marked).signals
     return judge_components(matrix @ part.signals, part, stability, may_bend=False)
 
 
@@ -114,11 +114,9 @@ def judge_by_linear_rivals(components: Array, channels: MarkedSignals, may_bend:
     """For a fit that is too dear to repeat. The linear solver unmixes each half of its
     (n_components, n_samples) components again. If they were right, it finds nothing to change."""
     signals = components.clip(-1e6, 1e6).astype(np.float32)
-    timeline = MarkedSignals(signals, channels.follows, find_faults(signals))
+    marked = MarkedSignals(signals, channels.follows, find_faults(signals))
     solver = partial(
         solve, stopping=Stopping(0.3, 50, lambda _: None), rng=np.random.default_rng(0)
     )
-    stability = compare_halves(timeline, np.eye(len(signals)), solver).stability
-    return judge_components(
-        components, channels.with_faults(timeline.is_fault), stability, may_bend
-    )
+    stability = compare_halves(marked, np.eye(len(signals)), solver).stability
+    return judge_components(components, channels.with_faults(marked.is_fault), stability, may_bend)

@@ -62,14 +62,14 @@ def with_past(follows: Mask, is_fault: Mask, order: int) -> Mask:
 
 @dataclass(frozen=True)
 class Prepared:
-    """``whitening`` gave the timeline's signals, and the columns of ``colouring`` undo it.
+    """``whitening`` gave the marked signals, and the columns of ``colouring`` undo it.
 
     If fewer signals were kept than the channels' ``rank``, they are the leading principal
     components of the channels, each divided by its entry in ``projection_units``. ``rows`` are the
-    samples that the timeline holds.
+    samples that ``marked`` holds.
     """
 
-    timeline: MarkedSignals
+    marked: MarkedSignals
     whitening: Whitening
     colouring: Array
     rank: int

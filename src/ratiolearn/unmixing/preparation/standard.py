@@ -21,7 +21,7 @@ def standard_channels(samples: Samples) -> tuple[MarkedSignals, Whitening, Array
     prepared = prepare(samples, None)
     rows = scattered_pieces(*samples.values.shape)
     values, is_fault = samples.values[rows].astype(np.float64), np.ones(len(rows), bool)
-    is_fault[np.searchsorted(rows, prepared.rows)] = prepared.timeline.is_fault
+    is_fault[np.searchsorted(rows, prepared.rows)] = prepared.marked.is_fault
     forward, back = prepared.whitening, prepared.colouring
     if prepared.rank == (varies := np.ptp(values, axis=0) > 0).sum():
         sound = values[~is_fault]

@@ -1,4 +1,4 @@
-"""From a timeline to the matrix that unmixes it."""
+"""From marked signals to the matrix that unmixes them."""
 
 from dataclasses import dataclass, replace
 
@@ -27,7 +27,7 @@ EVENT_KURTOSIS, EVENT_SKEWNESS = 4.0, 0.7
 
 @dataclass(frozen=True)
 class LinearFit:
-    """``matrix`` unmixes the timeline's signals, to unit variance on the samples that it heeded.
+    """``matrix`` unmixes the marked signals, to unit variance on the samples that it heeded.
 
     ``is_fault`` marks the others. A row of ``filters`` has the weights of a component's sample and
     of those before it, and last a constant, whose sum is the innovation.
@@ -40,89 +40,89 @@ class LinearFit:
     converged: bool
 
 
-def solve(timeline: MarkedSignals, stopping: Stopping, rng: np.random.Generator) -> LinearFit:
+def solve(marked: MarkedSignals, stopping: Stopping, rng: np.random.Generator) -> LinearFit:
     """Fit the sound samples, and then look again at what such a fit is apt to get wrong."""
-    sphering, signals = _sphered(timeline, rng)
-    in_train = spike_trains(timeline.signals, signals, timeline.is_fault)
-    timeline = replace(timeline, signals=signals)
-    sound = _likelihood(timeline)
-    best = descend(sound, first_rotation(timeline, rng), stopping)
+    sphering, signals = _sphered(marked, rng)
+    in_train = spike_trains(marked.signals, signals, marked.is_fault)
+    marked = replace(marked, signals=signals)
+    sound = _likelihood(marked)
+    best = descend(sound, first_rotation(marked, rng), stopping)
 
-    if (other_start := lighter_start(timeline, best.matrix, rng)) is not None:
+    if (other_start := lighter_start(marked, best.matrix, rng)) is not None:
         other = descend(sound, other_start, stopping)
         best = other if sound.entropy(other.matrix) < sound.entropy(best.matrix) else best
     if in_train.any():
-        wider, spikes = timeline.with_faults(timeline.is_fault & ~in_train), signals[:, in_train]
+        wider, spikes = marked.with_faults(marked.is_fault & ~in_train), signals[:, in_train]
         bold = descend(_likelihood(wider), without_leaks(best.matrix, spikes), stopping)
         if has_spikes_as_sources(bold.matrix, spikes, sound, best.matrix):
-            timeline, best = wider, bold
+            marked, best = wider, bold
     del sound
     if (
-        timeline.is_fault.mean() > FEW_FAULTS
+        marked.is_fault.mean() > FEW_FAULTS
         and (
-            is_tail := heavy_tails(best.matrix.astype(np.float32) @ signals, timeline.is_fault)
+            is_tail := heavy_tails(best.matrix.astype(np.float32) @ signals, marked.is_fault)
         ).any()
     ):
-        timeline = timeline.with_faults(timeline.is_fault & ~is_tail)
-        best = descend(_likelihood(timeline), best.matrix, stopping)
+        marked = marked.with_faults(marked.is_fault & ~is_tail)
+        best = descend(_likelihood(marked), best.matrix, stopping)
 
-    descents = [best, *_gather_events(timeline, best.matrix, stopping)]
+    descents = [best, *_gather_events(marked, best.matrix, stopping)]
     n_iter, converged = sum(d.n_iter for d in descents), all(d.converged for d in descents)
     matrix, models = descents[-1].matrix, descents[-1].models
-    if (tuned := with_tones_apart(timeline, matrix, stopping)) is not None:
-        likelihood = _likelihood(timeline)
+    if (tuned := with_tones_apart(marked, matrix, stopping)) is not None:
+        likelihood = _likelihood(marked)
         likelihood.refit(tuned)
         matrix, models = tuned, likelihood.models
-    matrix = without_leaks(matrix, signals[:, in_train & timeline.is_fault])
+    matrix = without_leaks(matrix, signals[:, in_train & marked.is_fault])
     terms = [model.innovations for model in models]
-    moments = covariance(signals[:, ~timeline.is_fault])
+    moments = covariance(signals[:, ~marked.is_fault])
     scales = np.sqrt(np.einsum("ij,ij->i", matrix @ moments, matrix))
     filters = np.array([[*t.taps * s, -t.offset] for t, s in zip(terms, scales, strict=True)])
     unmixing = matrix / scales[:, None] @ sphering
-    return LinearFit(unmixing, filters, timeline.is_fault, n_iter, converged)
+    return LinearFit(unmixing, filters, marked.is_fault, n_iter, converged)
 
 
-def _filter_order(timeline: MarkedSignals) -> int:
-    n_sound = int((~timeline.is_fault).sum())
+def _filter_order(marked: MarkedSignals) -> int:
+    n_sound = int((~marked.is_fault).sum())
     longest = min(ORDER, n_sound // SAMPLES_A_TAP)
     enough = FEWEST_WITH_PAST * n_sound
-    return next(k for k in range(longest, -1, -1) if timeline.with_past(k)[k:].sum() >= enough)
+    return next(k for k in range(longest, -1, -1) if marked.with_past(k)[k:].sum() >= enough)
 
 
-def _likelihood(timeline: MarkedSignals, free: Mask | None = None) -> Likelihood:
-    order = _filter_order(timeline)
-    return Likelihood(timeline.signals, timeline.with_past(order), order, free)
+def _likelihood(marked: MarkedSignals, free: Mask | None = None) -> Likelihood:
+    order = _filter_order(marked)
+    return Likelihood(marked.signals, marked.with_past(order), order, free)
 
 
-def _sphered(timeline: MarkedSignals, rng: np.random.Generator) -> tuple[Array, Signals]:
+def _sphered(marked: MarkedSignals, rng: np.random.Generator) -> tuple[Array, Signals]:
     """The matrix that whitens the sound samples, and all samples through it.
 
     A direction that only faults visit is given faint noise, so that its likelihood stays finite.
     """
-    variances, axes = np.linalg.eigh(covariance(timeline.signals[:, ~timeline.is_fault]))
+    variances, axes = np.linalg.eigh(covariance(marked.signals[:, ~marked.is_fault]))
     is_silent = variances < SILENT_VARIANCE * max(variances[-1], 1)
     sphering = (axes / np.sqrt(np.where(is_silent, FAINT_VARIANCE, variances))).T
-    signals = sphering.astype(np.float32) @ timeline.signals
+    signals = sphering.astype(np.float32) @ marked.signals
     for k in np.flatnonzero(is_silent):
         signals[k] += rng.standard_normal(signals.shape[1], np.float32)
     return sphering, signals
 
 
-def _gather_events(timeline: MarkedSignals, matrix: Array, stopping: Stopping) -> list[Descent]:
+def _gather_events(marked: MarkedSignals, matrix: Array, stopping: Stopping) -> list[Descent]:
     """Put each kind of rare large event into one component.
 
     A blink is smooth, so the filters all but hide it, and the other components can keep parts of
     it at little cost. Models without memory see it whole. They settle every pair that has an event
     in it, and then the full models settle the other pairs again.
     """
-    is_event = _are_events(matrix.astype(np.float32) @ timeline.signals[:, ~timeline.is_fault])
+    is_event = _are_events(matrix.astype(np.float32) @ marked.signals[:, ~marked.is_fault])
     if not is_event.any():
         return []
     has_event = is_event[:, None] | is_event
-    memoryless = Likelihood(timeline.signals, ~timeline.is_fault, 0, has_event)
+    memoryless = Likelihood(marked.signals, ~marked.is_fault, 0, has_event)
     gathered = descend(memoryless, matrix, stopping)
     del memoryless
-    return [gathered, descend(_likelihood(timeline, ~has_event), gathered.matrix, stopping)]
+    return [gathered, descend(_likelihood(marked, ~has_event), gathered.matrix, stopping)]
 
 
 def _are_events(sources: Signals) -> Mask:

@@ -16,9 +16,9 @@ MOST_UNDECIDED = 24
 WORTH_A_DESCENT = 0.05
 
 
-def first_rotation(timeline: MarkedSignals, rng: np.random.Generator) -> Array:
+def first_rotation(marked: MarkedSignals, rng: np.random.Generator) -> Array:
     """The axes of the lag-1 covariance or, if all sources look alike at that lag, FastICA's."""
-    signals, has_past = timeline.signals, timeline.with_past(1)[1:]
+    signals, has_past = marked.signals, marked.with_past(1)[1:]
     d, n = len(signals), max(int(has_past.sum()), 1)
     lagged = (signals[:, 1:] * has_past) @ signals[:, :-1].T / n
     # Noise well under the covariance's own error lets the seed break ties.
@@ -31,15 +31,15 @@ def first_rotation(timeline: MarkedSignals, rng: np.random.Generator) -> Array:
     return fixed_point(innovations, axes.T)
 
 
-def lighter_start(timeline: MarkedSignals, matrix: Array, rng: np.random.Generator) -> Array | None:
+def lighter_start(marked: MarkedSignals, matrix: Array, rng: np.random.Generator) -> Array | None:
     """Another start, if the nearly Gaussian components can be made much less so.
 
     A few outliers, or a saddle, can hide from the descent that they are mixtures of sources with
     light tails. This search ignores the largest and the smallest samples.
     """
-    sound = np.flatnonzero(~timeline.is_fault)
+    sound = np.flatnonzero(~marked.is_fault)
     sources = (
-        matrix.astype(np.float32) @ timeline.signals[:, sound[subsample_rows(len(sound), 5_000)]]
+        matrix.astype(np.float32) @ marked.signals[:, sound[subsample_rows(len(sound), 5_000)]]
     )
     sizes = sources.std(axis=1, keepdims=True)
     kurtosis = np.square(np.minimum(np.square(sources / sizes), 9)).mean(axis=1)

@@ -17,23 +17,23 @@ TONAL_SHARE, FREQUENCIES_A_TONE = 0.85, 4
 FAINTEST_TAIL = 1e-3
 
 
-def with_tones_apart(timeline: MarkedSignals, matrix: Array, stopping: Stopping) -> Array | None:
+def with_tones_apart(marked: MarkedSignals, matrix: Array, stopping: Stopping) -> Array | None:
     """The matrix with its tones unmixed anew, or None if that makes them no purer.
 
     A tone is a rare large event among the frequencies, so a model without memory separates the
     Fourier coefficients, however close the tones are.
     """
-    d, n = timeline.signals.shape
+    d, n = marked.signals.shape
     if n < FEWEST_SAMPLES:
         return None
-    taper = (hann(n) * ~timeline.is_fault).astype(np.float32)
-    sources = matrix.astype(np.float32) @ timeline.signals
+    taper = (hann(n) * ~marked.is_fault).astype(np.float32)
+    sources = matrix.astype(np.float32) @ marked.signals
     spectra = fft.rfft(sources * taper, fft.next_fast_len(n))
     powers = np.square(np.abs(spectra))
     n_lines = min(FREQUENCIES_A_TONE * d, n // 40)
     peaks = np.partition(powers, -n_lines, axis=1)[:, -n_lines:].sum(axis=1)
     # Leaving out samples spreads their share of a tone's power over all frequencies.
-    rows = np.flatnonzero(peaks > TONAL_SHARE * (1 - timeline.is_fault.mean()) * powers.sum(axis=1))
+    rows = np.flatnonzero(peaks > TONAL_SHARE * (1 - marked.is_fault.mean()) * powers.sum(axis=1))
     rows = np.array([k for k in rows if not _is_drift(powers[k], n_lines)], int)
     if len(rows) < 2:
         return None
@@ -50,7 +50,7 @@ def with_tones_apart(timeline: MarkedSignals, matrix: Array, stopping: Stopping)
     change = descend(likelihood, start, stopping).matrix
     change /= np.linalg.norm(change, axis=1, keepdims=True)
     # Tones that are closer than the spectrum can resolve were better left to their light tails.
-    before = (sources[rows] / sizes)[:, ~timeline.is_fault]
+    before = (sources[rows] / sizes)[:, ~marked.is_fault]
     if _impurity(change @ before) >= _impurity(before):
         return None
     tuned = matrix.copy()
