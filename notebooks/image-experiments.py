@@ -277,7 +277,11 @@ glue_figure("image_long_curves", figure)
 glue_table(
     "image_long_table", ("Objective", "Seeds", "J's probe", "Our probe", "J's Table 6"), rows
 )
-assert (long["converged"] > long["accuracy"]).all()
+if (results, profile) == ("book/results", "full"):  # what the prose says of the book's own records
+    pilot = long.query("contamination > 0").set_index("method")
+    assert list(pilot.index) == ["gamma 5", "nwj"]
+    assert pilot["accuracy"].diff().iloc[1] > pilot["converged"].diff().iloc[1] > 0
+    assert (long["converged"] > long["accuracy"]).all()
 
 # %% [markdown]
 # ```{glue:figure} image_long_curves
@@ -291,7 +295,14 @@ assert (long["converged"] > long["accuracy"]).all()
 # :format: myst
 # ```
 #
-# LONG_PROSE
+# So far we have one run of each of the two objectives that J finds farthest apart with outliers,
+# and they come out in the opposite order. NWJ is still gaining when training ends, and finishes
+# close to J's figure for it. With $\gamma = 5$ the accuracy stops rising after about 20,000 steps,
+# well below J's. One seed of a narrower encoder cannot overturn J's ten, but it gives no sign that
+# a long training brings out an advantage of $\gamma$.
+#
+# The table also shows that the probe matters. Ours, which converges, finds more in every encoder
+# than J's does, and so it narrows the gap between the two objectives.
 #
 # ## How much is learned?
 #
