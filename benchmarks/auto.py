@@ -39,7 +39,7 @@ from ratiolearn.unmixing.assessment.trust import LEAST_STABILITY
 
 RIGHT, EXACT = 0.9, 0.98
 # Not the other benchmarks' seeds, because some of AutoICA's faults were first seen on those.
-SEEDS, HOPELESS_SEEDS, MANY_SEEDS = range(210, 215), range(210, 220), range(210, 230)
+SEEDS, HOPELESS_SEEDS, MANY_SEEDS = range(210, 215), range(210, 220), range(230, 250)
 _memory = Memory(Path(__file__).parents[1] / "build" / "auto", verbose=0)
 
 

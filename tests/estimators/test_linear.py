@@ -235,7 +235,7 @@ def test_the_halves_expose_gaussian_sources_with_one_spectrum():
     ica = LinearICA(check_halves=True).fit(mixed := sources @ rng.normal(size=(10, 10)))
     rhythms = match_components(sources[:, :2], ica.transform(mixed)).components
     assert sorted(np.flatnonzero(ica.stability_ > 0.9)) == sorted(rhythms)
-    assert "few_reliable" in kinds(ica)
+    assert "some_repeat" in kinds(ica)
     assert ica.held_out_score_ == pytest.approx(ica.score(mixed), abs=0.02)
     assert "all_reliable" in kinds(LinearICA(check_halves=True).fit(X))
 

@@ -140,7 +140,8 @@ def test_reference_and_miscellaneous_channels_are_left_out_unless_there_are_no_o
     kinds, path = ["mag", "mag", "eog", "ref_meg", "misc", "resp"], tmp_path / "a.fif"
     raw(kinds, np.c_[VALUES, VALUES[::-1]], list("abcdef")).save(path, verbose="error")
     left_out = selection.select_channels([read_recording(path)]).left_out
-    assert left_out == {"d": "ref_meg channel", "e": "misc channel", "f": "resp channel"}
+    others = {"d": "ref_meg channel", "e": "misc channel", "f": "resp channel"}
+    assert left_out == {"c": "EOG reference"} | others
     raw("misc").save(path, overwrite=True, verbose="error")
     assert selection.select_channels([read_recording(path)]).channels == NAMES
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cosine
 
 from ratiolearn.unmixing.artefacts.artefact import Artefact, holders
 from ratiolearn.unmixing.artefacts.channels import Channels, runs
-from ratiolearn.unmixing.artefacts.scene import TINY, Scene, spread
+from ratiolearn.unmixing.artefacts.scene import Scene, spread
 from ratiolearn.unmixing.preparation.whitening import Array
 
 # In hertz: where a blink stands out most, and where it ends.
@@ -67,7 +67,7 @@ def find_blinks(scene: Scene, fewest: int = FEWEST_BLINKS) -> Iterator[Artefact]
     varying -= varying @ scene.filters_for(main, calm) @ main
     ratios, others = scene.stronger_in(varying, calm)
     by_chance = (1 + np.sqrt(band.shape[1] / (len(pieces) * 4 * CORE * FASTEST))) ** 2
-    gain = max(0, 1 - LEAST_RATIO * by_chance / (ratios[0] + TINY))
+    gain = 1 - LEAST_RATIO * by_chance / max(ratios[0], LEAST_RATIO * by_chance)
     second = scene.filters_for(np.r_[main, others[:1]], calm)[:, 1]
     filters = np.c_[scene.filters_for(main, calm), gain * second]
     maps = np.r_[main, others[:1] - (others[:1] @ filters[:, :1]) * main]

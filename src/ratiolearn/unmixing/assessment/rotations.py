@@ -66,7 +66,9 @@ def _least_losses(components: Array, has_past: Mask, weights: Array) -> Array:
         losses = losses[has_past] / weights[has_past].mean()
         # The error comes from whole stretches, so it allows for samples that are much alike.
         error = standard_error(losses, max(N_STRETCHES, len(losses) // STRETCH))
-        is_sure = losses.mean() > max(LEAST_LOSS, quirks[i], quirks[j], N_STANDARD_ERRORS * error)
+        # The beat of two pure tones swells that error, but no chance loses a large amount.
+        by_chance = min(N_STANDARD_ERRORS * error, LARGE_LOSS)
+        is_sure = losses.mean() > max(LEAST_LOSS, quirks[i], quirks[j], by_chance)
         least[[i, j]] = np.minimum(least[[i, j]], losses.mean() * is_sure)
     return least
 

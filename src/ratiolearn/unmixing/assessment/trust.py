@@ -119,4 +119,8 @@ def judge_by_linear_rivals(components: Array, channels: MarkedSignals, may_bend:
         solve, stopping=Stopping(0.3, 50, lambda _: None), rng=np.random.default_rng(0)
     )
     stability = compare_halves(marked, np.eye(len(signals)), solver).stability
-    return judge_components(components, channels.with_faults(marked.is_fault), stability, may_bend)
+    sound = channels.with_faults(marked.is_fault)
+    reliable, (overall, *reasons) = judge_components(components, sound, stability, may_bend)
+    if overall.kind == "some_repeat":  # the fit itself was never repeated
+        overall = Finding("few_reliable" if reliable.any() else "none_reliable", overall.facts)
+    return reliable, [overall, *reasons]

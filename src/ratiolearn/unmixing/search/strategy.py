@@ -123,7 +123,10 @@ def _invertible(tried: Sequence[Candidate], stops_at_noise: bool) -> Rounds:
             return
     n_before = len(tried)
     yield _first_flows(linear, SHORT_STEPS)
-    flows = [each for each in tried[n_before:] if has(each.steps, NewFlow)]
+    flows = list(tried[n_before:])
+    # A deep mixing can hide all change from the linear fit.
+    if linear.n_components <= MANY_COMPONENTS and any(map(_changes, [linear, *flows])):
+        yield [(None, (*linear.steps[:-1], ChangingFlow(2, CHANGING_TRIES[0])))]
     for changing in [each for each in tried[n_before:] if has(each.steps, ChangingFlow)]:
         best = choose(tried)
         is_close = lead(best.evidence, changing.evidence) < LARGE_GAIN and not _is_settled(tried)
@@ -141,10 +144,12 @@ def _first_flows(linear: Candidate, n_steps: int) -> list[Job]:
     if linear.n_components <= MANY_COMPONENTS:
         # The jumps of a square wave look like outliers, and yet they are what gives it away.
         starts.append((NewFlow(FIRST_STEPS, False), FlowLayer(n_steps, False)))
-        dynamics = linear.evidence.dynamics
-        if dynamics.change.mean() > max(SOME_CHANGE, dynamics.memory.mean() / 10):
-            starts.append((ChangingFlow(2, CHANGING_TRIES[0]),))
     return [(None, projection + start) for start in starts]
+
+
+def _changes(candidate: Candidate) -> bool:
+    dynamics = candidate.evidence.dynamics
+    return bool(dynamics.change.mean() > max(SOME_CHANGE, dynamics.memory.mean() / 10))
 
 
 def _changing_flows(tried: Sequence[Candidate], projection: Steps) -> Rounds:
