@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from ratiolearn import mutual_information
 
@@ -55,6 +56,46 @@ def test_the_seed_decides_the_result_and_spare_columns_do_no_harm():
     )
     assert first == again != other
     assert first.estimate == pytest.approx(0.5, abs=0.15)
+
+
+def smooth(series, rho):
+    return lfilter([math.sqrt(1 - rho**2)], [1, -rho], series, axis=0)
+
+
+@pytest.mark.parametrize("rho", [0.9, 0.99])
+def test_unrelated_smooth_series_share_nothing(rho):
+    x, u = (smooth(view, rho) for view in gaussians(2000, 3, 0.0))
+    assert mutual_information(x, u).estimate < 0.05
+
+
+def test_related_smooth_series_keep_their_information_and_get_a_wider_error():
+    x, u = gaussians(8000, 2, 1.0)
+    plain = mutual_information(x, u, max_steps=10)
+    slow = mutual_information(smooth(x, 0.9), smooth(u, 0.9), max_steps=10)
+    assert slow.estimate == pytest.approx(1, abs=0.15)
+    # Products of two such series have (1 + ρ²) / (1 - ρ²) = 9.5 times the variance in their mean.
+    assert slow.stderr == pytest.approx(math.sqrt(9.5) * plain.stderr, rel=0.25)
+
+
+def test_scattered_copies_of_a_pair_count_once():
+    x, u = gaussians(300, 3, 0.0)
+    rows = np.r_[np.arange(300), np.random.default_rng(0).integers(300, size=1200)]
+    once, often = (mutual_information(x[r], u[r], max_steps=10) for r in (rows[:300], rows))
+    assert often == once
+
+
+@pytest.mark.parametrize("labels", [(0, 1, 2), (2, 0, 1)])
+def test_a_table_that_is_grouped_by_its_labels_is_no_time_series(labels):
+    u = np.repeat(labels, 200)
+    x = 10 * u + np.random.default_rng(0).normal(size=600)
+    assert mutual_information(x, u).estimate == pytest.approx(math.log(3), abs=0.1)
+
+
+def test_rounded_values_that_repeat_by_chance_are_all_kept():
+    x, u = (np.round(4 * view) for view in gaussians(4000, 1, 0.5))
+    result = mutual_information(x, u, max_steps=10)
+    assert result.ceiling == math.log(1000)
+    assert result.estimate == pytest.approx(0.5, abs=0.06)
 
 
 RAMP = np.arange(200.0)

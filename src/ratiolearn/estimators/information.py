@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from torch import Tensor
 
 from ratiolearn.estimators.copula import GaussianCritic, normal_scores
+from ratiolearn.estimators.folds import apart_from, distinct_rows, shared_span
 from ratiolearn.ratios.gated_encoder import GatedEncoder
 from ratiolearn.ratios.models import RatioModel
 from ratiolearn.ratios.objectives import Objective
@@ -55,7 +56,7 @@ def mutual_information(
     random_state: Any = 0,
     progress: bool | None = None,
 ) -> MutualInformation:
-    """Estimate the mutual information of X and U from 100 or more independent pairs of rows.
+    """Estimate the mutual information of X and U from 100 or more pairs of rows.
 
     Each of X and U has shape (n,) or (n, n_columns). A critic learns to pick the partner of each
     row of X from many rows of U, and its success gives the InfoNCE lower bound on the information.
@@ -63,8 +64,9 @@ def mutual_information(
     The pairs are cut into four folds, and each is scored by a critic fitted to the others, so
     overfitting can only lower the estimate. The critic is a network or a Gaussian copula,
     whichever does better on a tenth of those other folds that neither was fitted to.
-    ``max_steps`` overrides the length of the network's training, and the other options are those
-    of `TemporalICA`.
+    Copies of a pair count once. If both views are time series, each fold is one stretch of time,
+    and its neighbours are kept from its critic too. ``max_steps`` overrides the length of the
+    network's training, and the other options are those of `TemporalICA`.
 
     The result is a lower bound in nats, with the attributes below. It comes with a warning when it
     is saturated, since the mutual information may then be much larger.
@@ -96,20 +98,24 @@ def mutual_information(
     (0.5, 0.5, False)
     """
     x, u = _check_views(X, U)
+    kept = distinct_rows(x, u)
+    x, u = x[kept], u[kept]
     rng = np.random.default_rng(random_state)
     scores_x, scores_u = normal_scores(x), normal_scores(u)
     inputs_x, inputs_u = _network_inputs(x, scores_x), _network_inputs(u, scores_u)
     n_features = min(x.shape[1] + 3, u.shape[1] + 3, 32)
 
-    folds = np.array_split(rng.permutation(len(x)), N_FOLDS)
+    span = shared_span(scores_x, scores_u)
+    folds = np.array_split(np.arange(len(x)) if span else rng.permutation(len(x)), N_FOLDS)
     runs = []
     for k, run_rng in enumerate(np.random.default_rng(rng.integers(2**63)).spawn(N_FOLDS)):
         others = Pairs(inputs_x, np.concatenate(folds[:k] + folds[k + 1 :]), inputs_u)
         model = _network(inputs_x.shape[1], inputs_u.shape[1], max(8, n_features), run_rng)
-        runs.append(Run(model, *others.split(0.1), run_rng))
+        parts = _split_in_time(others, folds[k], span) if span else others.split(0.1)
+        runs.append(Run(model, *parts, run_rng))
     train(runs, Objective("infonce"), _recipe(len(x), max_steps), device=device, progress=progress)
 
-    contests = []
+    contests, order = [], []
     for run, fold in zip(runs, folds, strict=True):
         copula = GaussianCritic.fit(scores_x[run.pairs.anchors], scores_u[run.pairs.anchors])
         scorers: list[Scorer] = [partial(_copula_logits, copula, scores_x, scores_u)]
@@ -117,9 +123,17 @@ def mutual_information(
             scorers.append(partial(_network_logits, run))
         bounds = [_Contest.of(each(run.held_out.anchors[:MOST_CANDIDATES])) for each in scorers]
         best = scorers[int(np.argmax([contest.terms.mean() for contest in bounds]))]
-        blocks = np.array_split(fold, -(-len(fold) // MOST_CANDIDATES))
+        n_blocks = -(-len(fold) // MOST_CANDIDATES)
+        blocks = [fold[start::n_blocks] for start in range(n_blocks)]
         contests += [_Contest.of(best(block)) for block in blocks]
-    return _summary(contests)
+        order += blocks
+    return _summary(contests, np.concatenate(order) // (2 * span + 1))
+
+
+def _split_in_time(others: Pairs, fold: Rows, span: int) -> tuple[Pairs, Pairs]:
+    rows = apart_from(others.anchors, fold, span)
+    last = rows[-len(rows) // 10 :]
+    return replace(others, anchors=apart_from(rows, last, span)), replace(others, anchors=last)
 
 
 @dataclass(frozen=True)
@@ -139,14 +153,16 @@ class _Contest:
         return cls(terms.numpy(), log_posterior.exp_().sum(0).double().numpy())
 
 
-def _summary(contests: list[_Contest]) -> MutualInformation:
+def _summary(contests: list[_Contest], stretches: Rows) -> MutualInformation:
+    """``stretches`` numbers each pair's stretch of time. Different ones are nearly independent."""
     terms = np.concatenate([contest.terms for contest in contests])
     # A pair sways the bound twice: by its own term, and as a rival in all the others.
     influence = terms - np.concatenate([contest.popularity for contest in contests])
+    totals = np.bincount(stretches, influence - influence.mean())
     n_candidates = max(len(contest.terms) for contest in contests)
     result = MutualInformation(
         estimate=max(0.0, float(terms.mean())),
-        stderr=float(influence.std(ddof=1)) / math.sqrt(len(terms)),
+        stderr=float(totals.std(ddof=1)) * math.sqrt(len(totals)) / len(terms),
         ceiling=math.log(n_candidates),
         saturated=bool((np.exp(terms).mean() - 1) / n_candidates > SATURATED_PROBABILITY),
     )
