@@ -258,7 +258,7 @@ assert (leads("deep", "linear") < 0).any().all()
 assert (leads("cebra", "deep")["straight"] > 0).sum() == 3
 assert (leads("window", "deep") > 0).all(axis=None)
 assert (leads("auto", "deep") > 0).all(axis=None)
-assert abs(leads("auto", "window")["straight"].mean()) < 0.03
+assert (leads("auto", "window") > 0).sum().tolist() == [4, 3]
 assert marks.loc["AutoICA", "sum"] == 0
 
 # %% [markdown]
@@ -292,19 +292,20 @@ assert marks.loc["AutoICA", "sum"] == 0
 # {glue:text}`cells_lag_straight:.2f` and {glue:text}`cells_lag_neighbours:.2f` under the two
 # read-outs.
 #
-# **CEBRA does better.** From one bin it is level with ours under the neighbours read-out, at
+# **CEBRA does better than that contrast.** From one bin it is level with ours under the neighbours read-out, at
 # {glue:text}`cells_cebra_neighbours:.2f`. Under the straight one it leads in three of the four
 # quarters, with {glue:text}`cells_cebra_straight:.2f`. With its window it wins every quarter, and
 # scores {glue:text}`cells_window_straight:.2f` and {glue:text}`cells_window_neighbours:.2f`. A
 # window holds more spikes than a bin does, which is how it can pass even the supervised network.
 #
-# **`AutoICA` draws level with it.** It sees that each channel is mostly noise of its own, and so it
+# **`AutoICA` does better still.** It sees that each channel is mostly noise of its own, and so it
 # does not look for sources in single bins. It averages the bins before a moment, and those after
 # it, and trains one encoder to give the two averages like outputs. The noise on the two sides is
 # unrelated, so only what persists can do that. It scores {glue:text}`cells_auto_straight:.2f` and
 # {glue:text}`cells_auto_neighbours:.2f`, in {glue:text}`cells_auto_time:.0%` of the time that CEBRA
-# takes with its window. We chose its settings on made-up cells. But we tried an earlier version on
-# this rat first, so these scores are not wholly blind.
+# takes with its window. It leads in every quarter under the straight read-out, though in two of
+# them narrowly, and in three under the other. We chose its settings on made-up cells. But we tried
+# earlier versions on this rat first, so these scores are not wholly blind.
 #
 # `AutoICA` marks neither component as reliable. A mark says that a component is one source, and
 # these two only span the causes together. `LinearICA` does look for sources, and to it a cell that
