@@ -6,7 +6,7 @@ INSTALLED := .venv/installed
 PARAMETERS = $(foreach name,$(filter-out CHAPTER BENCH OUT PYTHON,$(.VARIABLES)),\
 	$(if $(filter command,$(origin $(name))),--set '$(name)=$($(name))'))
 
-.PHONY: book lint check test test-package test-chapters rerun long-runs bench data install
+.PHONY: book lint check test test-package test-chapters test-experiments rerun long-runs bench data install
 
 # --all, because an incremental build does not repeat the warnings of the one before.
 book: install
@@ -23,11 +23,14 @@ lint: install
 check: lint
 	$(BIN)/pytest --quiet -m "not slow"
 
-# `make -j2 test` runs the two side by side.
-test: test-package test-chapters
+# `make -j2 test` runs the first beside the other two, which together take about as long.
+test: test-package test-chapters test-experiments
 
 test-package: lint
-	$(BIN)/pytest $(TEST_FLAGS)
+	$(BIN)/pytest $(TEST_FLAGS) --ignore tests/book/experiments
+
+test-experiments: lint
+	$(BIN)/pytest $(TEST_FLAGS) tests/book/experiments
 
 test-chapters: lint
 	$(BIN)/pytest $(TEST_FLAGS) --nbval --nbval-current-env -p ratiolearn.book.nbval_plugin book/chapters
