@@ -292,7 +292,7 @@ assert marks.loc["AutoICA", "sum"] == 0
 # {glue:text}`cells_lag_straight:.2f` and {glue:text}`cells_lag_neighbours:.2f` under the two
 # read-outs.
 #
-# **CEBRA does better than that contrast.** From one bin it is level with ours under the neighbours read-out, at
+# **CEBRA beats that contrast.** From one bin it is level under the neighbours read-out, at
 # {glue:text}`cells_cebra_neighbours:.2f`. Under the straight one it leads in three of the four
 # quarters, with {glue:text}`cells_cebra_straight:.2f`. With its window it wins every quarter, and
 # scores {glue:text}`cells_window_straight:.2f` and {glue:text}`cells_window_neighbours:.2f`. A
