@@ -126,12 +126,7 @@ def _invertible(tried: Sequence[Candidate], stops_at_noise: bool) -> Rounds:
     flows = list(tried[n_before:])
     # A deep mixing can hide all change from the linear fit.
     if linear.n_components <= MANY_COMPONENTS and any(map(_changes, [linear, *flows])):
-        yield [(None, (*linear.steps[:-1], ChangingFlow(2, CHANGING_TRIES[0])))]
-    for changing in [each for each in tried[n_before:] if has(each.steps, ChangingFlow)]:
-        best = choose(tried)
-        is_close = lead(best.evidence, changing.evidence) < LARGE_GAIN and not _is_settled(tried)
-        if is_close or best is changing:
-            yield from _changing_flows(tried, linear.steps[:-1])
+        yield from _changing_flows(tried, linear.steps[:-1])
     if not has(choose(tried).steps, ChangingFlow):
         yield from _growth(tried, flows, stops_at_noise)
 
@@ -154,6 +149,14 @@ def _changes(candidate: Candidate) -> bool:
 
 def _changing_flows(tried: Sequence[Candidate], projection: Steps) -> Rounds:
     """Each depth starts anew. One that gains nothing ends it, if little dependence is left."""
+    n_before = len(tried)
+    yield [(None, (*projection, ChangingFlow(2, CHANGING_TRIES[0])))]
+    if len(tried) == n_before:  # it diverged
+        return
+    best, shallow = choose(tried), tried[-1]
+    is_close = lead(best.evidence, shallow.evidence) < LARGE_GAIN and not _is_settled(tried)
+    if not (is_close or best is shallow):
+        return
     for n_layers, n_tries in enumerate(CHANGING_TRIES[1:], 3):
         before = choose(tried)
         yield [(None, (*projection, ChangingFlow(n_layers, n_tries)))]
