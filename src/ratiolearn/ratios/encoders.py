@@ -1,5 +1,6 @@
 """Encoders. They draw their first weights from a NumPy generator, never from global state."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,28 @@ class MaxoutEncoder(nn.Module):
         for layer in hidden:
             x = torch.maximum(*linear(x, layer[:, :-1], layer[:, -1]).chunk(2, dim=-1))
         return linear(x, last[:, :-1], last[:, -1])
+
+
+class ReluEncoder(nn.Module):
+    """``n_layers − 1`` hidden layers of ReLU units, then a linear one (S G.1).
+
+    ``layers`` are stored as in `MaxoutEncoder`, and drawn from the law of torch's own linear layer.
+    """
+
+    def __init__(
+        self, n_inputs: int, n_outputs: int, n_layers: int, width: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        sizes = n_inputs, *[width] * (n_layers - 1), n_outputs
+        self.layers = nn.ParameterList(
+            parameter(rng.uniform(-1, 1, (above, below + 1)) / np.sqrt(below))
+            for below, above in pairwise(sizes)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        for k, layer in enumerate(self.layers):
+            x = linear(x.relu() if k else x, layer[:, :-1], layer[:, -1])
+        return x
 
 
 def _orthogonal(n_rows: int, n_columns: int, rng: np.random.Generator) -> NDArray[np.float64]:

@@ -61,11 +61,12 @@ def test_segment_loss_and_gradient_equal_autograd(problem, critic, objective):
     contexts=st.integers(1, 3),
     batch_size=st.integers(2, 70),
     share_of_negatives=st.floats(0, 1),
+    relu=st.booleans(),
 )
 def test_any_shape_equals_autograd(
-    problem, kind, critic, d, n_layers, width, contexts, batch_size, share_of_negatives
+    problem, kind, critic, d, n_layers, width, contexts, batch_size, share_of_negatives, relu
 ):
-    model, pairs = problem(kind, critic, 0, d, n_layers, width, contexts)
+    model, pairs = problem(kind, critic, 0, d, n_layers, width, contexts, relu)
     n_negatives = 1 + int(share_of_negatives * (batch_size - 2))
     assert_equals_autograd(model, pairs, Objective(), batch_size, n_negatives)
 

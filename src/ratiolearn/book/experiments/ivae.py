@@ -1,6 +1,5 @@
 """The identifiable variational autoencoder (Khemakhem et al. 2020), the baseline of S G.1."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,8 +11,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
+from ratiolearn.book.experiments.ivae_pass import BOUND, AutoencoderPass
+from ratiolearn.ratios.encoders import ReluEncoder, parameter
 from ratiolearn.ratios.pairs import aligned_pairs
-from ratiolearn.ratios.training.engines import seed_device
+from ratiolearn.ratios.training.fused.engine import PASSES
 from ratiolearn.ratios.training.stint import Stint
 from ratiolearn.ratios.training.trainer import minimise
 from ratiolearn.training import Recipe
@@ -61,10 +62,8 @@ class IdentifiableVAE(TransformerMixin, BaseEstimator):
         if not self.decay:
             recipe = replace(recipe, warmup_steps=0, decay_fraction=0.0)
         rng = np.random.default_rng(self.random_state)
-        with torch.random.fork_rng([]):
-            seed_device(x.device, int(rng.integers(2**63)))
-            n_layers = check_count(self.n_layers, "n_layers")
-            self.model_ = _Networks(x.shape[1], len(segments), n_layers, self.noise).float()
+        n_layers = check_count(self.n_layers, "n_layers")
+        self.model_ = _Networks(x.shape[1], len(segments), n_layers, self.noise, rng)
         run = minimise(self.model_, aligned_pairs(x, u), recipe, rng, stint)
         self.loss_curve_ = np.array(list(run.losses.values()))
         return self
@@ -83,28 +82,27 @@ class _Networks(nn.Module):
     work without labels.
     """
 
-    def __init__(self, d: int, n_segments: int, n_layers: int, noise: float) -> None:
+    def __init__(
+        self, d: int, n_segments: int, n_layers: int, noise: float, rng: np.random.Generator
+    ) -> None:
         super().__init__()
         self.noise = noise
-        self.encoder, self.decoder = _mlp(d, 2 * d, n_layers), _mlp(d, d, n_layers)
-        self.prior_log_precision = nn.Parameter(torch.zeros(n_segments, d))
+        self.encoder, self.decoder = (ReluEncoder(d, n, n_layers, 4 * d, rng) for n in (2 * d, d))
+        self.prior_log_precision = parameter(np.zeros((n_segments, d)))
 
     def forward(self, x: Tensor, u: Tensor, *_: Any) -> Tensor:
         """The negative evidence lower bound."""
         estimate, log_sharpness = self.encoder(x).chunk(2, dim=1)
-        # Bounded, since an outlier could overflow it; centred where a unit decoder would put it.
-        evidence = 8 * torch.tanh(log_sharpness / 8) - 2 * math.log(self.noise)
+        # Centred where a unit decoder would put it.
+        evidence = BOUND * torch.tanh(log_sharpness / BOUND) - 2 * math.log(self.noise)
         prior = self.prior_log_precision[u]
         log_precision = torch.logaddexp(evidence, prior)
         mean = estimate * (evidence - log_precision).exp()
-        latent = mean + torch.randn_like(mean) * (-log_precision / 2).exp()
+        latent = mean + torch.randn(mean.T.shape).T * (-log_precision / 2).exp()
         misfit = ((self.decoder(latent) - x) / self.noise).square()
         shrinkage = prior - log_precision
         divergence = shrinkage.exp() + prior.exp() * mean.square() - 1 - shrinkage
         return (misfit + divergence).sum(1).mean() / 2
 
 
-def _mlp(n_inputs: int, n_outputs: int, n_layers: int) -> nn.Sequential:
-    sizes = [n_inputs, *[4 * n_inputs] * (n_layers - 1), n_outputs]
-    layers = [(nn.Linear(*pair), nn.ReLU()) for pair in itertools.pairwise(sizes)]
-    return nn.Sequential(*list(itertools.chain(*layers))[:-1])
+PASSES[_Networks] = AutoencoderPass

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from typing import cast
 
 from ratiolearn.book.experiments import segments as by_segment
 from ratiolearn.book.experiments.auxiliary import AuxiliaryTrial
@@ -52,8 +53,8 @@ def dimensionality(profile: Profile) -> Runs:
 
 
 def _segments(table: Callable[[Profile], Runs], profile: Profile) -> Runs:
-    small = SegmentTrial("TCL", 3, 1, 1, n_segments=4, recipe="paper")
     trials = list(dict.fromkeys(trial for trial, _ in table("paper")))
+    small = replace(cast(SegmentTrial, trials[0]), n_sources=3, n_layers=1, n_segments=4)
     return with_seeds([small] if profile == "quick" else trials, SEEDS[profile])
 
 

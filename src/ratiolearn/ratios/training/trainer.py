@@ -149,7 +149,7 @@ def minimise(
     It is called with the two sides of a batch, and with further arguments that it may ignore.
     """
     run = Run(cast(Model, loss), pairs, replace(pairs, anchors=pairs.anchors[:0]), rng)
-    train([run], Objective(), recipe, engine="torch", device="cpu", stint=stint)
+    train([run], Objective(), recipe, device="cpu", stint=stint)
     return run
 
 

@@ -1,4 +1,4 @@
-"""The forward and backward pass of a `MaxoutEncoder`."""
+"""The forward and backward pass of a `MaxoutEncoder` or a `ReluEncoder`."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,48 @@ from ratiolearn.ratios.training.fused.optimiser import FusedOptimiser
 from ratiolearn.ratios.training.fused.simd import Floats, at, buffer, kernel, padded, prefetch
 
 
-class FusedEncoder:
-    """The twin of the encoder ``name``. A batch and its rows at each lag are blocks side by side.
+class FusedNetwork:
+    """The twin of the network ``name``, for ``n`` samples, each of which is a column.
 
-    After `forward`, ``features`` is filled. Fill ``feature_errors`` and call `backward`.
+    Fill ``inputs``, and `propagate` fills ``features``. Then fill ``feature_errors`` and call
+    `backward`.
     """
+
+    def __init__(self, optimiser: FusedOptimiser, name: str, n: int) -> None:
+        keys = [key for key in optimiser.values if key.startswith(f"{name}.")]
+        layers = [optimiser.values[key] for key in keys]
+        gradients = [optimiser.gradients[key] for key in keys]
+        self._n, inputs = n, [buffer(layer.shape[1], n) for layer in layers]
+        for values in inputs:
+            values[-1] = 1
+        errors = [buffer(len(layer), n) for layer in layers]
+        self.inputs, self.features = inputs[0][:-1], buffer(len(layers[-1]), n)
+        self.feature_errors = errors[-1]
+
+        has_pieces = len(layers[0]) != len(inputs[-1]) - 1
+        self._up = products.maxout if has_pieces else products.relu
+        self._down = products.through_maxout if has_pieces else products.through_relu
+        self._hidden = list(zip(layers[:-1], inputs, inputs[1:], errors, strict=False))
+        self._first, self._last = (layers[0][:, :-1].T, errors[0]), (layers[-1], inputs[-1])
+        self._downwards = list(zip(layers[1:], errors[1:], errors, strict=False))[::-1]
+        self._gradients = list(zip(errors, inputs, gradients, strict=True))
+
+    def propagate(self) -> None:
+        for weights, inputs, outputs, gaps in self._hidden:
+            self._up(weights, inputs, outputs, gaps, self._n)
+        products.linear(*self._last, self.features, self._n)
+
+    def backward(self, input_errors: Floats | None = None) -> None:
+        for weights, errors, below in self._downwards:
+            self._down(weights, errors, below, self._n)
+        for errors, inputs, gradient in self._gradients:
+            products.weight_gradient(errors, inputs, gradient, self._n)
+        if input_errors is not None:
+            products.linear(*self._first, input_errors, self._n)
+
+
+class FusedEncoder(FusedNetwork):
+    """One that reads a table. A batch and its rows at each lag are blocks side by side."""
 
     def __init__(
         self,
@@ -25,34 +62,13 @@ class FusedEncoder:
         batch_size: int,
         lags: Sequence[int] = (),
     ) -> None:
-        keys = [key for key in optimiser.values if key.startswith(f"{name}.")]
-        layers = [optimiser.values[key] for key in keys]
-        gradients = [optimiser.gradients[key] for key in keys]
         self._table, self._lags = table.contiguous().numpy(), np.array([0, *lags])
         self.block = padded(batch_size)
-        self._n = n = len(self._lags) * self.block
-        self._inputs = inputs = [buffer(layer.shape[1], n) for layer in layers]
-        for values in inputs:
-            values[-1] = 1
-        errors = [buffer(len(layer), n) for layer in layers]
-        self.features, self.feature_errors = buffer(len(layers[-1]), n), errors[-1]
-
-        self._hidden = list(zip(layers[:-1], inputs, inputs[1:], errors, strict=False))
-        self._last = layers[-1], inputs[-1], self.features
-        self._downwards = list(zip(layers[1:], errors[1:], errors, strict=False))[::-1]
-        self._gradients = list(zip(errors, inputs, gradients, strict=True))
+        super().__init__(optimiser, name, len(self._lags) * self.block)
 
     def forward(self, rows: Rows) -> None:
-        _gather(self._table, rows, self._lags, self._inputs[0], self.block)
-        for weights, inputs, outputs, gaps in self._hidden:
-            products.maxout(weights, inputs, outputs, gaps, self._n)
-        products.linear(*self._last, self._n)
-
-    def backward(self) -> None:
-        for weights, errors, below in self._downwards:
-            products.through_maxout(weights, errors, below, self._n)
-        for errors, inputs, gradient in self._gradients:
-            products.weight_gradient(errors, inputs, gradient, self._n)
+        _gather(self._table, rows, self._lags, self.inputs, self.block)
+        self.propagate()
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The fast CPU engine: the built-in models, with hand-written gradients in compiled kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ratiolearn.ratios.critics import ElementwiseCritic, LearnedCritic, StudentCritic
-from ratiolearn.ratios.encoders import MaxoutEncoder
-from ratiolearn.ratios.models import Model, SegmentModel
+from ratiolearn.ratios.encoders import MaxoutEncoder, ReluEncoder
+from ratiolearn.ratios.models import Model, RatioModel, SegmentModel
 from ratiolearn.ratios.objectives import Objective
 from ratiolearn.ratios.pairs import Pairs, Rows
 from ratiolearn.ratios.segment_critic import SegmentCritic
@@ -21,11 +21,19 @@ from ratiolearn.ratios.training.fused.ratio_pass import RatioPass
 from ratiolearn.ratios.training.fused.segment_pass import SegmentPass
 from ratiolearn.ratios.training.recipe import Recipe
 
-FUSED_PARTS = (MaxoutEncoder, ElementwiseCritic, StudentCritic, LearnedCritic, SegmentCritic)
+FUSED_ENCODERS = MaxoutEncoder, ReluEncoder
+FUSED_PARTS = (*FUSED_ENCODERS, ElementwiseCritic, StudentCritic, LearnedCritic, SegmentCritic)
+# For each kind of model, what gives its loss and gradient. A module elsewhere may add its own.
+PASSES: dict[type, Callable[..., Callable[[Rows, Objective], float]]] = {
+    RatioModel: RatioPass,
+    SegmentModel: SegmentPass,
+}
 
 
 def why_not_fused(model: Model, objective: Objective) -> str | None:
     """What keeps the fused engine from training this model, or None."""
+    if type(model) not in PASSES:
+        return f"it has no kernels for a {type(model).__name__}"
     bounds = () if isinstance(model, SegmentModel) else ("dv",)
     if objective.name not in ("gamma", "logistic", *bounds):
         return f"it has no {objective.name} objective"
@@ -43,9 +51,7 @@ class FusedEngine:
     def __init__(self, models: Sequence[Model], pairs: Pairs, recipe: Recipe) -> None:
         self.optimisers = [FusedOptimiser(model, recipe) for model in models]
         self.passes = [
-            SegmentPass(model, pairs, recipe, optimiser)
-            if isinstance(model, SegmentModel)
-            else RatioPass(model, pairs, recipe, optimiser)
+            PASSES[type(model)](model, pairs, recipe, optimiser)
             for model, optimiser in zip(models, self.optimisers, strict=True)
         ]
         self._n_threads = min(len(models), cpu_count())

@@ -89,6 +89,26 @@ def through_maxout(weights: Floats, errors: Floats, below: Floats, n: int) -> No
 
 
 @kernel
+def relu(weights: Floats, inputs: Floats, outputs: Floats, gaps: Floats, n: int) -> None:
+    """`maxout` with a second piece of zero."""
+    linear(weights, inputs, gaps, n)
+    for row in range(len(weights)):
+        for column in range(0, n, LANES):
+            store(outputs, row, column, maximum(0, load(gaps, row, column)))
+
+
+@kernel
+def through_relu(weights: Floats, errors: Floats, below: Floats, n: int) -> None:
+    """`through_maxout` for a layer below that has one piece."""
+    for column in range(0, n, LANES):
+        for first in range(0, len(below), 4):
+            sums = _times(weights.T, _four(first, len(below)), errors, column)
+            for k in range(min(4, len(below) - first)):
+                gap = load(below, first + k, column)
+                store(below, first + k, column, where_positive(gap, sums[k], 0))
+
+
+@kernel
 def weight_gradient(errors: Floats, inputs: Floats, gradient: Floats, n: int) -> None:
     """gradient = errors @ inputs.T. The padding of ``errors`` must be zero."""
     n_outputs, n_inputs = gradient.shape
