@@ -90,6 +90,16 @@ def test_a_line_with_a_number_is_never_skipped_in_silence(read):
         assert len(read(HEADER + "Gain,8,\n" + BODY)) == 40
 
 
+@pytest.mark.parametrize("row", ["0.3,err", "err,0.3", "0.3,err,err", "0.3,err,0.2"])
+@pytest.mark.parametrize("place", [0, 9])
+def test_a_stray_word_is_refused_in_the_first_sample_as_in_a_later_one(read, row, place):
+    names = NAMES[: row.count(",") + 1]
+    lines = [",".join(f"{(k * 7 + j) % 11}.5" for j in range(len(names))) for k in range(40)]
+    lines.insert(place, row)
+    with pytest.raises(ValueError, match=f"line {place + 2}"):
+        read("\n".join([",".join(names), *lines]))
+
+
 THOUSANDS = "a;b\n" + "".join(
     f"{k * 7 % 9 + 1},{k * 37 % 900 + 100};{k * k % 97}\n" for k in range(40)
 )

@@ -90,7 +90,8 @@ def find_layout(
     above = {line: filled(cells) for line, cells in rows.items() if line < sure}
     if header is None:
         header = 0 if options.names else _header_line(above, comments, shape)
-    flawed = (n for n in above if n > header and n in plain and shape.may_be_sample(rows[n]))
+    is_flawed = shape.may_follow_header if header else shape.may_be_sample
+    flawed = (n for n in above if n > header and n in plain and is_flawed(rows[n]))
     first = first or next(flawed, sure)
     above = {line: cells for line, cells in above.items() if line < first}
     below = [cells for line, cells in above.items() if header and line > header]
@@ -150,6 +151,12 @@ class _Shape:
             return bool(re.search(r"\d:\d\d", cells[0]) and filled(cells[1:]))
         are_fit = (is_number(v) or is_missing(v) or NEARLY_A_NUMBER.fullmatch(v) for v in values)
         return 2 * sum(map(bool, are_fit)) > len(values)
+
+    def may_follow_header(self, cells: list[str]) -> bool:
+        """Below the names, one number is enough to make a sample of a row that lacks no value."""
+        values = self.values(cells)
+        is_full = all(values) and not (is_keyed(cells) or _are_units(cells))
+        return (is_full and any(map(is_number, values))) or self.may_be_sample(cells)
 
     def counts_columns(self, cells: list[str]) -> bool:
         """Whether a row reads 0, 1, 2, … as pandas names unnamed columns."""
