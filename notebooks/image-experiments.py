@@ -235,6 +235,8 @@ n_columns, lines = min(len(panels), 2), {}
 n_rows = -(-len(panels) // n_columns)
 figure, axes = plt.subplots(n_rows, n_columns, figsize=(TEXT_WIDTH, 1.2 + 2 * n_rows))
 for axis, (name, share) in zip(figure.axes, panels, strict=False):
+    if share and (name, 0.0) in panels:
+        axis.sharey(figure.axes[panels.index((name, 0.0))])
     for k, method in enumerate(METHODS):
         colour, is_second = COLOURS[METHODS[method][0]], method == "gamma 10"
         curves = runs_of(long, name, method, share)["curve"].dropna()
@@ -311,6 +313,11 @@ glue_numbers(image_long_gamma=gamma["accuracy"].mean(), image_long_nwj=nwj["accu
 # JMLR Figure 5 for MNIST, and JMLR Figure 6 and JMLR Figure 7 for the other two sets.
 # ```
 #
+# Some curves jump by as much as two points between one probe and the next. The likely cause is the
+# probe, which stops after only a few passes through the images, so that one pass more or fewer
+# shows in its accuracy. Those jumps are as large as the gaps between the objectives, which is why
+# our verdicts also ask our own probe.
+#
 # Here are the final accuracies in per cent, with a standard deviation after ±. The paper's are
 # means over ten seeds, and the first two columns both use its probe.
 #
@@ -329,8 +336,8 @@ details = []
 
 def variance(name, method, share):
     """Of a setting's mean accuracy, by the paper's spread or by ours if that is larger."""
-    values, same_data = accuracies(name, method, share), trained[trained["dataset"] == name]
-    pooled = same_data.groupby(["method", "contamination"])["accuracy"].var().mean()
+    values = accuracies(name, method, share)
+    pooled = long.groupby(["dataset", "method", "contamination"])["accuracy"].var().mean()
     ours = values.var() if len(values) > 1 else pooled
     return np.fmax(paper_sd.loc[(name, share), method] ** 2, ours) / len(values)
 
@@ -662,9 +669,9 @@ glue_numbers(image_bit=entropy([CONTAMINATION, 1 - CONTAMINATION]))
 #
 # ````{dropdown} How a difference is decided, and every one that we have measured
 # We have too few seeds to know how much a run varies. So for each accuracy we take the paper's own
-# standard deviation, or ours where we have measured a larger one. (A setting with one seed takes
-# ours from the other long runs on the same data set.) Our narrow encoder may well vary more than
-# the paper's. From these, a difference gets a margin of two standard errors, shown after ±.
+# standard deviation, or ours where we have measured a larger one. A setting with one seed takes ours
+# from all the settings that have more, which include the untrained encoder on MNIST. From these, a
+# difference gets a margin of two standard errors, shown after ±.
 #
 # A difference **holds** if it is above zero by more than its margin under the paper's probe, and is
 # also positive under ours. It **fails** if it is below zero in the same way. We leave out any that

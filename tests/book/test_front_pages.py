@@ -265,6 +265,16 @@ def test_the_readme_is_right_about_the_time_of_a_run_and_about_where_we_lose():
     assert not spoiled.idxmax().str.startswith("gamma").any()
 
 
+def test_gamma_loses_in_the_long_runs_as_the_readme_says():
+    assert "put it behind Nguyen-Wainwright-Jordan, InfoNCE and Donsker-Varadhan" in prose(
+        "README.md"
+    )
+    spoiled = runs_of("literal-mnist").query("contamination > 0")
+    for probe in "accuracy", "converged":
+        means = spoiled.groupby("method")[probe].mean()
+        assert means.filter(like="gamma").max() < means[["nwj", "infonce", "dv"]].min()
+
+
 def test_the_contrastive_fits_lose_on_the_ecg_as_the_readme_says():
     assert "every contrastive fit is worse than FastICA" in prose("README.md")
     shares = runs_of("foetal-ecg").set_index("method")["foetal_share"]
