@@ -669,9 +669,9 @@ glue_numbers(image_bit=entropy([CONTAMINATION, 1 - CONTAMINATION]))
 #
 # ````{dropdown} How a difference is decided, and every one that we have measured
 # We have too few seeds to know how much a run varies. So for each accuracy we take the paper's own
-# standard deviation, or ours where we have measured a larger one. A setting with one seed takes ours
-# from all the settings that have more, which include the untrained encoder on MNIST. From these, a
-# difference gets a margin of two standard errors, shown after ±.
+# standard deviation, or ours where we have measured a larger one. A setting with one seed takes
+# ours from all the settings that have more, which include the untrained encoder on MNIST. From
+# these, a difference gets a margin of two standard errors, shown after ±.
 #
 # A difference **holds** if it is above zero by more than its margin under the paper's probe, and is
 # also positive under ours. It **fails** if it is below zero in the same way. We leave out any that

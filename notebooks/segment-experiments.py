@@ -9,9 +9,9 @@
 #
 # They do, and it does. We follow two experiments of the supplement {cite:p}`sasaki2020robust` to
 # see by how much. It describes them without giving their results, so we have no published numbers
-# to compare with. With five sources and a tenth of outliers, TCL's recovery falls to
-# {glue:text}`segment_long_TCL:.2f`, while its robust form keeps {glue:text}`segment_long_RTCL:.3f`.
-# On a harder problem and in a short training, robustness also has a small price.
+# to compare with. With five sources, a tenth of outliers and our own short training, TCL's recovery
+# falls to {glue:text}`segment_five_TCL:.2f`, while its robust form keeps
+# {glue:text}`segment_five_RTCL:.3f`. On a harder problem, robustness also has a small price.
 
 # %% tags=["parameters"]
 seed = 0  # for the picture and the first fit; a recorded run has its own seed
@@ -242,7 +242,6 @@ def account(runs, duels):
     return f"{opening}\n\n{table_of(done)}\n\n{' '.join(sentences)}"
 
 
-OTHER_NETWORK = "The supplement gave RTCL and iVAE one network, and ours have different units."
 papers_claims, variants = [], []
 for size, table, theirs, ours in ("ten", 1, their_ten, ten), ("five", 2, their_five, five):
     numbers, duels = {}, {}
@@ -251,19 +250,15 @@ for size, table, theirs, ours in ("ten", 1, their_ten, ten), ("five", 2, their_f
         numbers[method] = mean_of(ours, method=method, contamination=0.1)
         if method != "RTCL":
             claim = f"With {size} sources and outliers, RTCL beats {method}"
-            duels[method] = duel(f"{claim} (supplement Table {table})", theirs, method, "inferred")
-            obstacle = OTHER_NETWORK if method == "iVAE" else ""
-            papers_claims.append(duels[method]._replace(obstacle=obstacle))
+            if method in set(theirs["method"]):
+                stated = f"{claim} (supplement Table {table})"
+                duels[method] = duel(stated, theirs, method, "inferred")
             variants.append(duel(f"{claim} under our short recipe", ours, method, "ours"))
+    papers_claims += duels.values()
     glue_figure(f"segment_{size}", plot_laws(ours))
     glue(f"segment_{size}_table", Markdown(table_of(ours.dropna(subset="mcc"))))
     glue(f"segment_their_{size}", Markdown(account(theirs, duels)))
     glue_numbers(**{f"segment_{size}_{key}": value for key, value in numbers.items()})
-for method in "TCL", "RTCL":
-    heavy = mean_of(their_five, method=method, outliers="laplace", contamination=0.1)
-    glue_numbers(**{f"segment_long_{method}": heavy})
-seconds = {method: mean_of(five, "cpu_seconds", method=method) for method in ("iVAE", "RTCL")}
-glue_numbers(segment_ivae_cost=seconds["iVAE"] / seconds["RTCL"])
 glue_comparisons("segment_claims", papers_claims)
 glue_comparisons("segment_variants", variants)
 
@@ -333,15 +328,21 @@ glue_comparisons("segment_variants", variants)
 # pays the square of its error. So the loudest samples count the most, and those are the outliers. A
 # classifier need not rebuild an outlier, and RTCL can even afford to be sure and wrong about one.
 #
+# The supplement's own contest is between RTCL and iVAE alone. It gives both the same network, with
+# ReLU units in place of maxout, and the same long training.
+#
 # ```{glue:md} segment_their_five
 # :format: myst
 # ```
+#
+# The long training does not rescue iVAE. But RTCL is less steady here than under our recipe: with
+# outliers, some of its runs end far below the others.
 #
 # ## The verdicts
 #
 # Section G.1 of the supplement describes both experiments, but their results are in the main text
 # of the 2020 paper, which we do not have. So we can test only what its abstract says, that the
-# robust methods do better than the others when there are outliers. We *infer* three claims from
+# robust methods do better than the others when there are outliers. We *infer* two claims from
 # that, and judge them on the runs by the supplement's recipe, by
 # {ref}`the rule for verdicts <verdict-rule>`. As in the last chapter, a lead is clear if it is
 # above 0.01 and above two standard errors.
@@ -356,16 +357,15 @@ glue_comparisons("segment_variants", variants)
 # - The supplement says that it correlates the components with the sources. Components that end in
 #   an absolute value cannot correlate with those, as we saw, so we take it to mean their
 #   magnitudes.
-# - It says that RTCL and iVAE shared one network, with ReLU units. We give those units to iVAE
-#   alone, and leave both classifiers the maxout units of the first experiment. That treats TCL and
-#   RTCL alike, but it could decide the contest with iVAE, so our runs cannot test that claim
-#   whichever way they go.
+# - It says that RTCL and iVAE shared one network, with ReLU units, so by its recipe both have
+#   those. iVAE's last layer is twice as wide, since it also says how sure it is of each value. The
+#   supplement does not give the starting weights, and we draw them as torch's linear layer does.
 #
 # Our own recipe trains far more briefly, and learns the weights of the classifier's last layer as
 # logarithms. Under it we gave iVAE a decaying learning rate, and chose that rate and the decoder's
 # noise among six combinations, by the true sources of data sets that are not reported here. It has
-# the same robust whitening as RTCL, and takes 16,384 steps, which cost
-# {glue:text}`segment_ivae_cost:.1f` times as much processor time as RTCL.
+# the same robust whitening as RTCL, and takes 16,384 steps. Under this recipe iVAE alone has ReLU
+# units, and the classifiers keep the maxout units of the first experiment.
 # ```
 #
 # The results by our own recipe test no claim of the supplement, and stand apart as our variants.
@@ -380,14 +380,14 @@ glue_comparisons("segment_variants", variants)
 #
 # - Under the cross entropy, an outlier in a quiet segment costs far more than a clean sample. Under
 #   the $\gamma$-cross entropy it can only fail to earn its credit.
-# - With five sources, a tenth of Laplace outliers and the supplement's recipe, RTCL has a recovery
-#   of {glue:text}`segment_long_RTCL:.3f` and TCL of {glue:text}`segment_long_TCL:.2f`.
+# - With five sources, a tenth of outliers and our short recipe, RTCL has a recovery of
+#   {glue:text}`segment_five_RTCL:.3f` and TCL of {glue:text}`segment_five_TCL:.2f`.
 # - With ten sources and our short recipe, RTCL is clearly ahead only when a tenth of the samples
 #   are outliers, with {glue:text}`segment_ten_RTCL:.2f` against {glue:text}`segment_ten_TCL:.2f`.
 #   On clean data it is a little behind, with {glue:text}`segment_ten_RTCL_clean:.3f` against
 #   {glue:text}`segment_ten_TCL_clean:.3f`.
-# - Under our recipe the autoencoder is hurt most, probably because it has to rebuild the outliers
-#   as well.
+# - Many outliers hurt the autoencoder most, under either recipe, probably because it has to rebuild
+#   them as well.
 #
 # ## Exercises
 #
