@@ -482,9 +482,12 @@ glue_figure("critics_compared", figure)
 #
 # ```{dropdown} How the contest is kept fair
 # With so few samples an encoder overfits, so we penalise its squared weights. The two objectives
-# have different scales, so each picks its own penalty, on data sets that we do not report. It picks
-# without the true sources, by the method `score`, which says how often a fresh true pair gets a
-# higher logit than a shuffled one.
+# have different scales, so each picks its own penalty. It picks without the true sources, by the
+# method `score`, which says how often a fresh true pair gets a higher logit than a shuffled one.
+#
+# Two penalties can have nearly the same score and yet differ in recovery, so a single choice would
+# let chance move the whole contest. We choose anew for each data set instead, and take the penalty
+# that scored best on three of the other data sets.
 #
 # We measure Donsker-Varadhan against the mean of the two logistic fits. The contest is decided only
 # if the mean difference is larger than 0.01, than two standard errors, and than the difference
@@ -508,22 +511,22 @@ def small_fit(x, objective, penalty, draws):
         return ica.fit(x)
 
 
-def best_penalty(objective):
-    def ranking(penalty):
-        return sum(small_fit(x, objective, penalty, 0).score(fresh) for x, fresh, _ in tuning)
+def tuned_fits(objective):
+    fits = [[small_fit(x, objective, each, 0) for each in (1e-4, 1e-3, 1e-2)] for x in samples]
+    scores = [[fit.score(x) for fit in row] for row, x in zip(fits, fresh_samples, strict=True)]
+    on_three_others = sum(np.roll(scores, shift, axis=0) for shift in (1, 2, 3))
+    return [row[best] for row, best in zip(fits, on_three_others.argmax(axis=1), strict=True)]
 
-    return max((1e-4, 1e-3, 1e-2), key=ranking)
 
-
-tuning = [small_problem(1000 + k) for k in range(3)]
-penalties = {objective: best_penalty(objective) for objective in ("logistic", "dv")}
-players = {"logistic": ("logistic", 0), "dv": ("dv", 0), "again": ("logistic", 1)}
+samples, fresh_samples, truths = zip(*map(small_problem, range(n_data_sets)), strict=True)
+players = {objective: tuned_fits(objective) for objective in ("logistic", "dv")}
+players["again"] = [
+    small_fit(x, "logistic", first.recipe_.l2, 1)
+    for x, first in zip(samples, players["logistic"], strict=True)
+]
 contest = pd.DataFrame(
-    {
-        name: mcc(truth, small_fit(x, objective, penalties[objective], draws).transform(fresh))
-        for name, (objective, draws) in players.items()
-    }
-    for x, fresh, truth in map(small_problem, range(n_data_sets))
+    {name: mcc(truths[k], fits[k].transform(fresh_samples[k])) for name, fits in players.items()}
+    for k in range(n_data_sets)
 )
 lead = contest["dv"] - (contest["logistic"] + contest["again"]) / 2
 luck = contest["again"] - contest["logistic"]
