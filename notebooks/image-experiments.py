@@ -225,8 +225,8 @@ def in_order(runs):
 
 
 def seeds_of(counts):
-    least, most = min(counts), max(counts)
-    return "one seed" if most == 1 else " to ".join(map(str, sorted({least, most}))) + " seeds"
+    ends = ({1: "one", 2: "two"}.get(n, str(n)) for n in sorted({min(counts), max(counts)}))
+    return " to ".join(ends).replace("one to two", "one or two") + " seed" + "s" * (max(counts) > 1)
 
 
 trained = long[long["method"].isin(METHODS)]
@@ -285,9 +285,9 @@ def side(gap):
 
 
 headline = (
-    "We have only a few runs as long as the paper's, and they have a narrow encoder. On digits "
-    f"with outliers, they {'also' if gap > 0 else 'do not'} show γ ahead where the paper found its "
-    "largest advantage."
+    "We also train for as long as the paper does, though with a narrow encoder and few seeds. On "
+    f"digits with outliers, those runs {'also' if gap > 0 else 'do not'} show γ ahead where the "
+    "paper found its largest advantage."
 )
 widest = (
     "On MNIST with outliers, the paper has γ = 5 ahead of NWJ by 2.9 points. "
@@ -297,6 +297,20 @@ widest = (
 glue("image_headline", Markdown(headline))
 glue("image_widest", Markdown(widest))
 glue_numbers(image_long_gamma=gamma["accuracy"].mean(), image_long_nwj=nwj["accuracy"].mean())
+
+by_ours = 100 * trained.query("dataset == 'mnist'").pivot_table(
+    "converged", "method", "contamination"
+)
+costs, gamma_lead = (
+    by_ours[0.0] - by_ours[CONTAMINATION],
+    by_ours.loc["gamma 5"] - by_ours.loc["nwj"],
+)
+cause = (
+    f"Do the outliers cause that gap? By our probe, γ = 5 is {side(gamma_lead[0.0])} on clean "
+    f"digits, and the outliers cost each objective between {costs.min():z.1f} and "
+    f"{costs.max():z.1f} points."
+)
+glue("image_cause", Markdown(cause))
 
 # %% [markdown]
 # ### The curves and the final accuracies (JMLR Figure 5 and JMLR Table 6)
@@ -328,6 +342,10 @@ glue_numbers(image_long_gamma=gamma["accuracy"].mean(), image_long_nwj=nwj["accu
 # ```{glue:md} image_widest
 # :format: myst
 # ```
+#
+# ```{glue:md} image_cause
+# :format: myst
+# ```
 
 
 # %% tags=["remove-cell"]
@@ -335,11 +353,10 @@ details = []
 
 
 def variance(name, method, share):
-    """Of a setting's mean accuracy, by the paper's spread or by ours if that is larger."""
+    """Of a setting's mean accuracy, by the largest of three estimates of the spread."""
     values = accuracies(name, method, share)
     pooled = long.groupby(["dataset", "method", "contamination"])["accuracy"].var().mean()
-    ours = values.var() if len(values) > 1 else pooled
-    return np.fmax(paper_sd.loc[(name, share), method] ** 2, ours) / len(values)
+    return np.nanmax([paper_sd.loc[(name, share), method] ** 2, values.var(), pooled]) / len(values)
 
 
 def lead(first, second, share, allowance=0.0):
@@ -385,8 +402,8 @@ def judge(claim, differences):
             case = bool(ours > 0) if abs(ours) > margin and ours * converged > 0 else None
             measured.append((title, theirs, ours, converged, case))
             counts += map(len, cells)
-            ours = f"{100 * ours:+.1f}\u00a0±\u00a0{100 * margin:.1f}"
-            figures = f"{100 * theirs:+.1f}", ours, f"{100 * converged:+.1f}"
+            ours = f"{100 * ours:+z.1f}\u00a0±\u00a0{100 * margin:.1f}"
+            figures = f"{100 * theirs:+z.1f}", ours, f"{100 * converged:+z.1f}"
             details.append((f"{SETS[name]}: {title}", *figures, OUTCOMES[case]))
     if not is_planned:
         cost = f"one seed would take another {hours(needed - planned):.0f} hours of a core"
@@ -398,8 +415,8 @@ def judge(claim, differences):
     if len(titles) > 3:
         titles, figures = [f"the mean of {len(titles)} differences"], [figures.mean(axis=0)]
     result = " ".join(
-        f"For {title}, the paper has {theirs:+.1f} points and we have {ours:+.1f}, or "
-        f"{converged:+.1f} by our probe."
+        f"For {title}, the paper has {theirs:+z.1f} points and we have {ours:+z.1f}, or "
+        f"{converged:+z.1f} by our probe."
         for title, (theirs, ours, converged) in zip(titles, figures, strict=True)
     )
     result += (
@@ -475,13 +492,17 @@ glue_comparisons("image_claims", [each for each in papers_claims if each.cases])
 glue_comparisons("image_untested", [each for each in papers_claims if not each.cases])
 glue_comparisons("image_variant", [variant])
 glue_table("image_differences", ("Difference", "Paper", "Ours", "By our probe", "Outcome"), details)
+gap_margin = 200 * np.sqrt(sum(variance("mnist", m, CONTAMINATION) for m in ("gamma 5", "nwj")))
+where = "outside" if abs(gap - 2.9) > gap_margin else "within"
 outcomes = Counter(row[-1] for row in details)
 phrases = {"holds": "agree with {}", "fails": "disagree with {}", "open": "leave {} open"}
 tally = listed(words.format(outcomes[key]) for key, words in phrases.items() if outcomes[key])
 tally = (
     f"Our long runs measure {len(details)} of the differences in accuracy that the paper's claims "
-    f"rest on. They {tally}. With a narrow encoder and so few seeds, none of that shows that the "
-    "authors' own runs were wrong."
+    f"rest on. They {tally}. An open difference can still rule out a large one. The lead of 2.9 "
+    f"points that the paper gives γ = 5 over NWJ is {where} the margin of our "
+    f"{gap:+.1f}\u00a0±\u00a0{gap_margin:.1f}. With a narrow encoder and so few seeds, none of "
+    "that shows that the authors' own runs were wrong."
 )
 glue("image_tally", Markdown(tally))
 
@@ -668,10 +689,10 @@ glue_numbers(image_bit=entropy([CONTAMINATION, 1 - CONTAMINATION]))
 # ````
 #
 # ````{dropdown} How a difference is decided, and every one that we have measured
-# We have too few seeds to know how much a run varies. So for each accuracy we take the paper's own
-# standard deviation, or ours where we have measured a larger one. A setting with one seed takes
-# ours from all the settings that have more, which include the untrained encoder on MNIST. From
-# these, a difference gets a margin of two standard errors, shown after ±.
+# We have too few seeds to know how much a run varies, and two seeds may agree by luck. So for each
+# accuracy we take the largest of three standard deviations: the paper's, that of our own seeds, and
+# one that we pool from all our settings with several seeds, which include the untrained encoder.
+# From these, a difference gets a margin of two standard errors, shown after ±.
 #
 # A difference **holds** if it is above zero by more than its margin under the paper's probe, and is
 # also positive under ours. It **fails** if it is below zero in the same way. We leave out any that
