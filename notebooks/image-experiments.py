@@ -225,8 +225,9 @@ def in_order(runs):
 
 
 def seeds_of(counts):
-    ends = ({1: "one", 2: "two"}.get(n, str(n)) for n in sorted({min(counts), max(counts)}))
-    return " to ".join(ends).replace("one to two", "one or two") + " seed" + "s" * (max(counts) > 1)
+    least, most = min(counts), max(counts)
+    words = {(1, 1): "one seed", (1, 2): "one or two seeds", (2, 2): "two seeds"}
+    return words.get((least, most), " to ".join(map(str, sorted({least, most}))) + " seeds")
 
 
 trained = long[long["method"].isin(METHODS)]
@@ -301,10 +302,8 @@ glue_numbers(image_long_gamma=gamma["accuracy"].mean(), image_long_nwj=nwj["accu
 by_ours = 100 * trained.query("dataset == 'mnist'").pivot_table(
     "converged", "method", "contamination"
 )
-costs, gamma_lead = (
-    by_ours[0.0] - by_ours[CONTAMINATION],
-    by_ours.loc["gamma 5"] - by_ours.loc["nwj"],
-)
+costs = by_ours[0.0] - by_ours[CONTAMINATION]
+gamma_lead = by_ours.loc["gamma 5"] - by_ours.loc["nwj"]
 cause = (
     f"Do the outliers cause that gap? By our probe, γ = 5 is {side(gamma_lead[0.0])} on clean "
     f"digits, and the outliers cost each objective between {costs.min():z.1f} and "
@@ -359,6 +358,10 @@ def variance(name, method, share):
     return np.nanmax([paper_sd.loc[(name, share), method] ** 2, values.var(), pooled]) / len(values)
 
 
+def margin_of(settings):
+    return 2 * np.sqrt(sum(variance(*setting) for setting in settings))
+
+
 def lead(first, second, share, allowance=0.0):
     """A difference is its name, the sign of each accuracy in it, and a constant."""
     title = f"{NAMES[first]} less {NAMES[second]}, {SHARES[share]}"
@@ -398,7 +401,7 @@ def judge(claim, differences):
                 constant + np.dot(list(signs.values()), [cell[probe].mean() for cell in cells])
                 for probe in PROBES
             )
-            margin = 2 * np.sqrt(sum(variance(*setting) for setting in settings))
+            margin = margin_of(settings)
             case = bool(ours > 0) if abs(ours) > margin and ours * converged > 0 else None
             measured.append((title, theirs, ours, converged, case))
             counts += map(len, cells)
@@ -492,7 +495,7 @@ glue_comparisons("image_claims", [each for each in papers_claims if each.cases])
 glue_comparisons("image_untested", [each for each in papers_claims if not each.cases])
 glue_comparisons("image_variant", [variant])
 glue_table("image_differences", ("Difference", "Paper", "Ours", "By our probe", "Outcome"), details)
-gap_margin = 200 * np.sqrt(sum(variance("mnist", m, CONTAMINATION) for m in ("gamma 5", "nwj")))
+gap_margin = 100 * margin_of(("mnist", method, CONTAMINATION) for method in ("gamma 5", "nwj"))
 where = "outside" if abs(gap - 2.9) > gap_margin else "within"
 outcomes = Counter(row[-1] for row in details)
 phrases = {"holds": "agree with {}", "fails": "disagree with {}", "open": "leave {} open"}
