@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from ratiolearn.book.experiments.ratio_problems import (
     standard,
     tuned_problems,
 )
+from ratiolearn.unmixing.assessment.findings import FindingWarning
 
 pytestmark = pytest.mark.slow
 
@@ -91,10 +93,29 @@ def test_it_is_saved_whole(survey, tmp_path):
     assert clone(ratio).get_params() == ratio.get_params()
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("region", "North", "'North'"),
+        ("smokes", 2, "'2'"),
+        ("income", np.nan, "a missing value"),
+    ],
+)
+def test_later_rows_that_are_coded_otherwise_get_a_warning(survey, name, value, words):
+    ratio, *_ = survey
+    fresh = people(400, 0, 3).astype({"smokes": int})
+    with warnings.catch_warnings(action="error"):
+        ratio.weights(fresh)
+    fresh.loc[:19, name] = value
+    with pytest.warns(FindingWarning, match=f"{name!r}, 5.0% of these rows hold {words}"):
+        ratio.weights(fresh)
+
+
 def test_later_rows_may_hold_what_the_fit_never_saw(survey):
     ratio, p, _ = survey
     odd = p.head(3).assign(region="moon", income=[-5, np.nan, 1e300], smokes=None, empty=1.0)
-    assert np.isfinite(ratio.weights(odd)).all()
+    with pytest.warns(FindingWarning):
+        assert np.isfinite(ratio.weights(odd)).all()
     np.testing.assert_allclose(ratio.log_ratio(p.head(1)), ratio.log_ratio(p)[:1], atol=1e-5)
     with pytest.raises(ValueError, match=r"lacks \['age'\]"):
         ratio.log_ratio(p.drop(columns="age"))

@@ -145,3 +145,14 @@ def test_stacked_blocks_are_no_time_series_but_a_slow_drift_under_noise_is():
     )
     assert shared_span(numeric(x + blocks), numeric(u + np.roll(blocks, 200))) > 50
     assert shared_span(numeric(x + lfilter([0.1], [1, -0.995], drift, axis=0))) > 50
+
+
+@pytest.mark.parametrize("n_rows", [50, 500, 5000])
+@pytest.mark.parametrize("power", [1.3, 2.0, 3.0])
+def test_a_long_tail_of_labels_is_unknown_no_more_often_than_expected(n_rows, power):
+    rng = np.random.default_rng(0)
+    p, q, fresh = (
+        pd.Series(rng.zipf(power, n).astype(str), dtype=object) for n in (n_rows, n_rows, 20_000)
+    )
+    coding = fit_coding(p, q)
+    assert 0 < coding.is_unknown(fresh).mean() < coding.unknown_by_chance

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.special import logsumexp
+from scipy.stats import binom
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ratiolearn.estimators.model_files.estimators import save_estimator
 from ratiolearn.measuring import blend, difference
-from ratiolearn.measuring.coding import encode, fit_coding
+from ratiolearn.measuring.coding import Coding, encode, fit_coding
 from ratiolearn.measuring.densities import Densities
 from ratiolearn.measuring.evidence import FEWEST_EXPECTED, column_p_values, combined, radius_p_value
 from ratiolearn.measuring.folds import N_FOLDS, Folds, two_sample_folds
@@ -117,9 +118,13 @@ class DensityRatio(BaseEstimator):
         return self
 
     def log_ratio(self, X: Any) -> Array:
-        """log p(x) / q(x) for each row. The columns of a DataFrame are matched by name."""
+        """log p(x) / q(x) for each row. The columns of a DataFrame are matched by name.
+
+        It warns if more labels or missing values are new to the fit than chance can explain.
+        """
         check_is_fitted(self)
         frame = aligned(X, self.columns_, [each.labels is not None for each in self.codings_])
+        warn_of(_unknown_values(frame, self.codings_))
         return self.blend_(encode(frame, self.codings_))
 
     def weights(self, X: Any) -> Array:
@@ -279,8 +284,23 @@ def _lacking_labels(p: pd.DataFrame, table: Table, is_numerator: Mask) -> list[F
         ours = codes[is_numerator]
         counts = np.bincount(ours, ~np.isin(ours, codes[~is_numerator]))
         if (share := counts.max() / len(p)) * n_fewer >= FEWEST_EXPECTED:
-            value = p[name].iloc[np.argmax(ours == counts.argmax())]
-            label = "a missing value" if pd.isna(value) else repr(label_text(value))
+            label = _named(p[name].iloc[np.argmax(ours == counts.argmax())])
             facts = {"name": name, "label": label, "share": float(share)}
             findings.append(Finding("lacking_label", facts))
     return findings
+
+
+def _unknown_values(frame: pd.DataFrame, codings: list[Coding]) -> list[Finding]:
+    findings = []
+    for name, coding in zip(frame, codings, strict=True):
+        unknown = frame[name][coding.is_unknown(frame[name])]
+        p_value = binom.sf(len(unknown) - 1, len(frame), coding.unknown_by_chance)
+        if p_value < SIGNIFICANT / frame.shape[1]:
+            label = _named(unknown.value_counts(dropna=False).index[0])
+            facts = {"name": name, "label": label, "share": len(unknown) / len(frame)}
+            findings.append(Finding("unknown_values", facts))
+    return findings
+
+
+def _named(value: Any) -> str:
+    return "a missing value" if pd.isna(value) else repr(label_text(value))

@@ -12,6 +12,7 @@ from scipy.special import boxcox, logsumexp
 
 from ratiolearn.measuring.table import (
     FEW_VALUES,
+    RAREST_LABEL,
     Table,
     atoms_of,
     common_labels,
@@ -20,7 +21,7 @@ from ratiolearn.measuring.table import (
     label_codes,
 )
 from ratiolearn.ratios.pairs import Rows
-from ratiolearn.support.arrays import Array
+from ratiolearn.support.arrays import Array, Mask
 
 POWERS = 0.5, 0.3, 0.0, -0.5
 # Of the range of the middle half. Beyond such a distance, the scale becomes logarithmic.
@@ -57,7 +58,8 @@ class Coding:
     """How one column becomes a number and a label. It is text if it has ``labels``.
 
     Otherwise each of its ``atoms`` is a label, and so is a missing value. A column with a ``bend``
-    has a continuum of other values too.
+    has a continuum of other values too. In fresh rows like the fitted ones, the share of unknown
+    values should be at most ``unknown_by_chance``.
     """
 
     labels: list[str] | None = None
@@ -67,6 +69,7 @@ class Coding:
     fences: tuple[float, float] = -np.inf, np.inf
     mean: float = 0.0
     scale: float = 1.0
+    unknown_by_chance: float = 1.0
 
     @property
     def size(self) -> int:
@@ -88,6 +91,11 @@ class Coding:
         numbers = np.where(is_missing, 0, np.nan_to_num((values - self.mean) / self.scale))
         return numbers, np.where(is_missing, self.has_missing * (self.size - 1), codes)
 
+    def is_unknown(self, column: pd.Series) -> Mask:
+        """Which values have no code of their own, and so borrow one."""
+        is_known = self.bend is not None or column.isin(self.labels or self.atoms)
+        return ~np.where(column.isna(), self.has_missing, is_known)
+
 
 def encode(frame: pd.DataFrame, codings: Sequence[Coding]) -> Table:
     coded = [coding(frame[name]) for name, coding in zip(frame, codings, strict=True)]
@@ -97,10 +105,17 @@ def encode(frame: pd.DataFrame, codings: Sequence[Coding]) -> Table:
 
 
 def fit_coding(*samples: pd.Series) -> Coding:
+    coding = _coding(samples)
+    # Fresh rows also hold labels that were too rare to turn up here, so the count is raised.
+    shares = [(2 * coding.is_unknown(each).sum() + RAREST_LABEL) / len(each) for each in samples]
+    return replace(coding, unknown_by_chance=min(1.0, float(max(shares))))
+
+
+def _coding(samples: Sequence[pd.Series]) -> Coding:
     pooled = pd.concat(samples)
-    if is_text(pooled):
-        return Coding(labels=common_labels(pooled))
     counts, has_missing = pooled.value_counts(), bool(pooled.isna().any())
+    if is_text(pooled):
+        return Coding(common_labels(pooled), has_missing=has_missing)
     if len(counts) <= FEW_VALUES:
         atoms = tuple(sorted(counts.index))
         codes = np.searchsorted(atoms, pooled.dropna()) if atoms else np.zeros(1)

@@ -296,6 +296,13 @@ WORDINGS = {
         "the denominator never does. Check that both are coded alike.",
         FindingWarning,
     ),
+    "unknown_values": Wording(
+        "bad",
+        "",
+        "In column {name!r}, {share:.1%} of these rows hold {label} or the like, which the fit did "
+        "not learn, so their ratio is a guess. Check that they are coded as the fitted rows were.",
+        FindingWarning,
+    ),
     "rare_labels": Wording(
         "warning",
         "",
