@@ -60,6 +60,7 @@ use_book_style()
 rng = np.random.default_rng(seed)
 SETS = {"mnist": "MNIST", "fashion-mnist": "Fashion-MNIST", "cifar-10": "CIFAR-10"}
 NAMES = dict(zip(METHODS, ["γ = 5", "γ = 10", "logistic", "NWJ", "InfoNCE", "DV"], strict=True))
+IN_PROSE = NAMES | {"logistic": "logistic regression"}
 GAMMAS = ["gamma 5", "gamma 10"]
 
 # JMLR Table 6: the mean accuracy and its standard deviation, in thousandths. It calls NWJ "f-div".
@@ -178,8 +179,8 @@ assert live["gamma 5"] > live["untrained"] + 0.003
 #   last five probes, which are 1,000 steps apart. We also grade each encoder by **our probe**,
 #   which whitens the features and is trained to convergence.
 #
-# A run still takes over half an hour of one core, and over two hours on CIFAR-10. So we plan every
-# objective on MNIST, but on the other two sets only those that the main claim turns on.
+# A run still takes over half an hour of one core, and nearly three hours on CIFAR-10. So we plan
+# every objective on MNIST, but on the other two sets only those that the main claim turns on.
 #
 # ```{glue:md} image_progress
 # :format: myst
@@ -276,28 +277,38 @@ if waiting:
     )
 glue("image_progress", Markdown(progress))
 
-gamma, nwj = (runs_of(long, "mnist", method, CONTAMINATION) for method in ("gamma 5", "nwj"))
-gap, converged_gap = (100 * (gamma[probe].mean() - nwj[probe].mean()) for probe in PROBES)
-sample = seeds_of([len(gamma), len(nwj)])
-
 
 def side(gap):
     return f"{abs(gap):.1f} points {'ahead' if gap > 0 else 'behind'}"
 
 
+widest_gaps = {}  # the paper's widest leads of γ = 5 with outliers, and ours
+for name, rival in ("mnist", "nwj"), ("cifar-10", "logistic"):
+    gamma, other = (runs_of(long, name, method, CONTAMINATION) for method in ("gamma 5", rival))
+    gap, converged_gap = (100 * (gamma[probe].mean() - other[probe].mean()) for probe in PROBES)
+    row = 100 * paper.loc[name, CONTAMINATION]
+    widest_gaps[name, rival] = row["gamma 5"] - row[rival], gap
+    widest = (
+        f"On {SETS[name]} with outliers, the paper has γ = 5 ahead of {IN_PROSE[rival]} by "
+        f"{row['gamma 5'] - row[rival]:.1f} points. With {seeds_of([len(gamma), len(other)])} for "
+        f"each, we find it {side(gap)} by the paper's probe, and {side(converged_gap)} by ours."
+    )
+    glue(f"image_widest_{rival}", Markdown(widest))
+    glue_numbers(
+        **{
+            f"image_long_{rival}": other["accuracy"].mean(),
+            f"image_long_against_{rival}": gamma["accuracy"].mean(),
+        }
+    )
+
+n_ahead = sum(gap > 0 for _, gap in widest_gaps.values())
 headline = (
-    "We also train for as long as the paper does, though with a narrow encoder and few seeds. On "
-    f"digits with outliers, those runs {'also' if gap > 0 else 'do not'} show γ ahead where the "
-    "paper found its largest advantage."
-)
-widest = (
-    "On MNIST with outliers, the paper has γ = 5 ahead of NWJ by 2.9 points. "
-    f"With {sample} for each, we find it {side(gap)} by the paper's probe, and "
-    f"{side(converged_gap)} by ours."
+    "We also train for as long as the paper does, though with a narrow encoder and few seeds. "
+    "With outliers, the paper's two largest leads for γ are on digits and on photographs. Our runs "
+    f"show γ ahead on {('neither', 'one of the two', 'both')[n_ahead]}."
 )
 glue("image_headline", Markdown(headline))
-glue("image_widest", Markdown(widest))
-glue_numbers(image_long_gamma=gamma["accuracy"].mean(), image_long_nwj=nwj["accuracy"].mean())
+glue_numbers(image_cifar_untrained=accuracies("cifar-10", "untrained").mean())
 
 by_ours = 100 * trained.query("dataset == 'mnist'").pivot_table(
     "converged", "method", "contamination"
@@ -338,13 +349,23 @@ glue("image_cause", Markdown(cause))
 # :format: myst
 # ```
 #
-# ```{glue:md} image_widest
+# ```{glue:md} image_widest_nwj
 # :format: myst
 # ```
 #
 # ```{glue:md} image_cause
 # :format: myst
 # ```
+#
+# ```{glue:md} image_widest_logistic
+# :format: myst
+# ```
+#
+# The paper's lead there is no sign of robustness, since its table has a still larger one on clean
+# photographs. Both of our runs improve on the untrained encoder's
+# {glue:text}`image_cifar_untrained:.1%`, and both end below the paper's. The run with $\gamma = 5$
+# learns more slowly and is still improving at the end, so a wider encoder or a longer training
+# might change their order.
 
 
 # %% tags=["remove-cell"]
@@ -408,8 +429,8 @@ def judge(claim, differences):
             ours = f"{100 * ours:+z.1f}\u00a0±\u00a0{100 * margin:.1f}"
             figures = f"{100 * theirs:+z.1f}", ours, f"{100 * converged:+z.1f}"
             details.append((f"{SETS[name]}: {title}", *figures, OUTCOMES[case]))
+    cost = f"one seed would take another {hours(needed - planned):.0f} hours of a core"
     if not is_planned:
-        cost = f"one seed would take another {hours(needed - planned):.0f} hours of a core"
         return Comparison(f"{claim}. Our plan leaves this out, because {cost}", "", [])
     if not measured:
         return Comparison(claim, "", [])
@@ -426,6 +447,8 @@ def judge(claim, differences):
         f" We have {seeds_of(counts)} for each objective, and a narrow encoder: 8 channels, where "
         "the code that the paper adapted has 64."
     )
+    if needed - planned:
+        result += f" Our plan leaves out the other objectives, because {cost}."
     return Comparison(claim, result, cases, n_planned=n_differences)
 
 
@@ -495,17 +518,22 @@ glue_comparisons("image_claims", [each for each in papers_claims if each.cases])
 glue_comparisons("image_untested", [each for each in papers_claims if not each.cases])
 glue_comparisons("image_variant", [variant])
 glue_table("image_differences", ("Difference", "Paper", "Ours", "By our probe", "Outcome"), details)
-gap_margin = 100 * margin_of(("mnist", method, CONTAMINATION) for method in ("gamma 5", "nwj"))
-where = "outside" if abs(gap - 2.9) > gap_margin else "within"
+leads = []
+for (name, rival), (theirs, gap) in widest_gaps.items():
+    margin = 100 * margin_of((name, method, CONTAMINATION) for method in ("gamma 5", rival))
+    leads.append(
+        f"On {SETS[name]}, the paper's lead of {theirs:.1f} points for γ = 5 over "
+        f"{IN_PROSE[rival]} is {'outside' if abs(gap - theirs) > margin else 'within'} the margin "
+        f"of our {gap:+.1f}\u00a0±\u00a0{margin:.1f}."
+    )
 outcomes = Counter(row[-1] for row in details)
 phrases = {"holds": "agree with {}", "fails": "disagree with {}", "open": "leave {} open"}
 tally = listed(words.format(outcomes[key]) for key, words in phrases.items() if outcomes[key])
 tally = (
     f"Our long runs measure {len(details)} of the differences in accuracy that the paper's claims "
-    f"rest on. They {tally}. An open difference can still rule out a large one. The lead of 2.9 "
-    f"points that the paper gives γ = 5 over NWJ is {where} the margin of our "
-    f"{gap:+.1f}\u00a0±\u00a0{gap_margin:.1f}. With a narrow encoder and so few seeds, none of "
-    "that shows that the authors' own runs were wrong."
+    f"rest on. They {tally}. An open difference can still rule out a large one. {' '.join(leads)} "
+    "With a narrow encoder and so few seeds, none of that shows that the authors' own runs were "
+    "wrong."
 )
 glue("image_tally", Markdown(tally))
 
@@ -714,7 +742,10 @@ glue_numbers(image_bit=entropy([CONTAMINATION, 1 - CONTAMINATION]))
 #   report an untrained encoder beside a trained one.
 # - On MNIST with outliers, the paper has an accuracy of 92.2% for $\gamma = 5$ and 89.3% for NWJ.
 #   By its recipe, but with a narrow encoder and few seeds, we have
-#   {glue:text}`image_long_gamma:.1%` and {glue:text}`image_long_nwj:.1%`.
+#   {glue:text}`image_long_against_nwj:.1%` and {glue:text}`image_long_nwj:.1%`.
+# - On CIFAR-10 with outliers, it has 44.6% for $\gamma = 5$ and 42.0% for logistic regression. From
+#   one seed, we have {glue:text}`image_long_against_logistic:.1%` and
+#   {glue:text}`image_long_logistic:.1%`.
 # - In a short training of our own encoder, the $\gamma$-cross entropy has no advantage.
 # - An outlier that spoils both halves alike is a kind of dependence. The critic learns it, and so
 #   $\gamma$ does not discount it. The paper's advantage for $\gamma$ is therefore unexplained.

@@ -273,6 +273,9 @@ def test_gamma_loses_in_the_long_runs_as_the_readme_says():
     for probe in "accuracy", "converged":
         means = spoiled.groupby("method")[probe].mean()
         assert means.filter(like="gamma").max() < means[["nwj", "infonce", "dv"]].min()
+    assert "on CIFAR behind logistic regression" in prose("README.md")
+    photographs = runs_of("literal-cifar-10").groupby("method")[["accuracy", "converged"]].mean()
+    assert (photographs.loc["gamma 5"] < photographs.loc["logistic"]).all()
 
 
 def test_the_contrastive_fits_lose_on_the_ecg_as_the_readme_says():

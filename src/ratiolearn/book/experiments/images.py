@@ -119,7 +119,7 @@ class ImageTrial(Trial):
             return 20 * share
         if self.recipe != "default":
             n_steps = self.max_steps or share * (1200 * 50_000 if is_cifar else 300 * 60_000) / 256
-            return 20 * share + n_steps * (0.036 if is_cifar else 0.03)
+            return 20 * share + n_steps * (0.042 if is_cifar else 0.03)
         return 25 * share + (self.max_steps or IMAGE_STEPS) * (0.2 if is_cifar else 0.13)
 
     def estimator(self, seed: int, device: str, n_images: int) -> ContrastiveSubspace:
