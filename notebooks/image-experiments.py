@@ -364,8 +364,8 @@ glue("image_cause", Markdown(cause))
 # The paper's lead there is no sign of robustness, since its table has a still larger one on clean
 # photographs. Both of our runs improve on the untrained encoder's
 # {glue:text}`image_cifar_untrained:.1%`, and both end below the paper's. The run with $\gamma = 5$
-# learns more slowly and is still improving at the end, so a wider encoder or a longer training
-# might change their order.
+# learns more slowly, and makes up part of the gap in the second half. A wider encoder or another
+# seed might change their order.
 
 
 # %% tags=["remove-cell"]
