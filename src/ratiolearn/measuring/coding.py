@@ -113,9 +113,10 @@ def fit_coding(*samples: pd.Series) -> Coding:
 
 def _coding(samples: Sequence[pd.Series]) -> Coding:
     pooled = pd.concat(samples)
-    counts, has_missing = pooled.value_counts(), bool(pooled.isna().any())
+    has_missing = bool(pooled.isna().any())
     if is_text(pooled):
         return Coding(common_labels(pooled), has_missing=has_missing)
+    counts = pooled.value_counts()
     if len(counts) <= FEW_VALUES:
         atoms = tuple(sorted(counts.index))
         codes = np.searchsorted(atoms, pooled.dropna()) if atoms else np.zeros(1)
