@@ -10,16 +10,16 @@ writes the same values again and spares a second loop for the remainder.
 from typing import Any
 
 from ratiolearn.ratios.training.fused.simd import (
-    LANES,
     REGISTER,
+    TILE,
     Floats,
     at,
-    fill,
     fill_register,
+    fill_tile,
     helper,
     kernel,
-    load,
     load_register,
+    load_tile,
     maximum,
     store,
     total,
@@ -36,9 +36,9 @@ def _four(first: int, count: int) -> Rows:
 
 @helper
 def _times(weights: Floats, rows: Rows, inputs: Floats, column: int) -> Any:
-    a = b = c = d = fill(0)
+    a = b = c = d = fill_tile(0)
     for i in range(weights.shape[1]):
-        x = load(inputs, i, column)
+        x = load_tile(inputs, i, column)
         a += x * at(weights, rows[0], i)
         b += x * at(weights, rows[1], i)
         c += x * at(weights, rows[2], i)
@@ -49,7 +49,7 @@ def _times(weights: Floats, rows: Rows, inputs: Floats, column: int) -> Any:
 @kernel
 def linear(weights: Floats, inputs: Floats, outputs: Floats, n: int) -> None:
     """outputs = weights @ inputs, over the first n samples."""
-    for column in range(0, n, LANES):
+    for column in range(0, n, TILE):
         for first in range(0, len(weights), 4):
             rows = _four(first, len(weights))
             sums = _times(weights, rows, inputs, column)
@@ -61,7 +61,7 @@ def linear(weights: Floats, inputs: Floats, outputs: Floats, n: int) -> None:
 def maxout(weights: Floats, inputs: Floats, outputs: Floats, gaps: Floats, n: int) -> None:
     """The larger of two linear pieces. ``gaps`` keeps their difference for the backward pass."""
     width = len(weights) // 2
-    for column in range(0, n, LANES):
+    for column in range(0, n, TILE):
         for j in range(0, width, 2):
             k = min(j + 1, width - 1)
             a, b, c, d = _times(weights, (j, j + width, k, k + width), inputs, column)
@@ -78,12 +78,12 @@ def through_maxout(weights: Floats, errors: Floats, below: Floats, n: int) -> No
     ``below`` comes in holding that layer's gaps and leaves holding its errors.
     """
     width = weights.shape[1] - 1
-    for column in range(0, n, LANES):
+    for column in range(0, n, TILE):
         for first in range(0, width, 4):
             rows = _four(first, width)
             sums = _times(weights.T, rows, errors, column)
             for k in range(min(4, width - first)):
-                gap = load(below, first + k, column)
+                gap = load_tile(below, first + k, column)
                 store(below, first + k, column, where_positive(gap, sums[k], 0))
                 store(below, first + k + width, column, where_positive(gap, 0, sums[k]))
 
@@ -93,18 +93,18 @@ def relu(weights: Floats, inputs: Floats, outputs: Floats, gaps: Floats, n: int)
     """`maxout` with a second piece of zero."""
     linear(weights, inputs, gaps, n)
     for row in range(len(weights)):
-        for column in range(0, n, LANES):
-            store(outputs, row, column, maximum(0, load(gaps, row, column)))
+        for column in range(0, n, TILE):
+            store(outputs, row, column, maximum(0, load_tile(gaps, row, column)))
 
 
 @kernel
 def through_relu(weights: Floats, errors: Floats, below: Floats, n: int) -> None:
     """`through_maxout` for a layer below that has one piece."""
-    for column in range(0, n, LANES):
+    for column in range(0, n, TILE):
         for first in range(0, len(below), 4):
             sums = _times(weights.T, _four(first, len(below)), errors, column)
             for k in range(min(4, len(below) - first)):
-                gap = load(below, first + k, column)
+                gap = load_tile(below, first + k, column)
                 store(below, first + k, column, where_positive(gap, sums[k], 0))
 
 

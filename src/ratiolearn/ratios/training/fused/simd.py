@@ -27,6 +27,9 @@ Floats = NDArray[np.float32]
 REGISTER = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 # Two registers at a time give the multipliers enough independent work.
 LANES = 2 * REGISTER
+# A matrix product keeps four sums of this length, which fill half of the registers. Its last
+# vector may run LANES past the padding, into the room that `buffer` leaves.
+TILE = 2 * LANES if REGISTER == 16 else LANES
 
 helper = njit(error_model="numpy", forceinline=True)
 
@@ -118,8 +121,8 @@ def _filler(lanes: int) -> Any:
     return fill
 
 
-load, load_register = _loader(LANES), _loader(REGISTER)
-fill, fill_register = _filler(LANES), _filler(REGISTER)
+load, load_register, load_tile = map(_loader, (LANES, REGISTER, TILE))
+fill, fill_register, fill_tile = map(_filler, (LANES, REGISTER, TILE))
 
 
 @intrinsic
