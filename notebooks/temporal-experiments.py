@@ -7,10 +7,10 @@
 #
 # To see, we repeat the experiments on time series of the journal paper
 # {cite:p}`sasaki2022representation` and the supplement {cite:p}`sasaki2020robust`. Their main
-# lesson stands, at least for mixtures of up to three layers: outliers ruin logistic regression, and
-# the $\gamma$-cross entropy withstands many more of them. It does best when $\gamma$ is held fixed,
-# which is not how the journal paper trains. A second lesson, that Donsker-Varadhan needs fewer
-# samples, depends on how one trains.
+# lesson stands: outliers ruin logistic regression, and the $\gamma$-cross entropy withstands many
+# more of them. It does best when $\gamma$ is held fixed, which is not how the journal paper trains,
+# but a deep mixture then needs a larger $\gamma$ than our default. A second lesson, that
+# Donsker-Varadhan needs fewer samples, depends on how one trains.
 
 # %% tags=["parameters"]
 seed = 0  # for the first picture and the small fits; a recorded run has its own seed
@@ -25,8 +25,6 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from IPython.display import Markdown
-from myst_nb import glue
 from sklearn.exceptions import ConvergenceWarning
 
 from ratiolearn import TemporalICA
@@ -191,9 +189,9 @@ their_clean, their_spoiled, their_replaced, their_schedules = (
     planned_runs(f"literal-{name}", profile, results)
     for name in ("sample-size", "contamination", "replaced", "recipe")
 )
-clean, spoiled, replaced = (
+clean, spoiled, larger, replaced = (
     planned_runs(name, profile, results)
-    for name in ("sample-size", "contamination", "replaced-samples")
+    for name in ("sample-size", "contamination", "larger-gamma", "replaced-samples")
 )
 with_ridge, spoiled = spoiled.query("critic == 'absolute'"), spoiled.query("critic != 'absolute'")
 
@@ -201,7 +199,6 @@ with_ridge, spoiled = spoiled.query("critic == 'absolute'"), spoiled.query("crit
 LEAST_SEEDS = 3
 SETTING = ["n_layers", "n_samples", "contamination"]
 PAPERS_METHODS = ["PCL", "DV-PCL", RAMP]
-WORDS = {4: "four", 5: "five"}
 BY_SIZE = {"n_layers": "Depth", "n_samples": "Samples"}
 BY_SHARE = {"n_layers": "Depth", "contamination": "ε"}
 SHARE = r"share of outliers, $\varepsilon$"
@@ -251,30 +248,6 @@ def complete_settings(runs, methods):
     return [table for table in tables if len(table) >= LEAST_SEEDS]
 
 
-def listed(words):
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def glue_deepest(name, runs, opening, unknown):
-    """The mean recoveries at each depth that is complete, and a sentence on those that are not."""
-    found, missing = [], []
-    for depth, group in runs.groupby("n_layers"):
-        if tables := complete_settings(group, PAPERS_METHODS):
-            means = (f"{mean:.2f}" for mean in tables[0].mean())
-            found.append(f"{listed(means)} at {WORDS[depth]} layers")
-        else:
-            missing.append(WORDS[depth])
-    sentences = []
-    if found:
-        sentences.append(f"{opening}, PCL, DV-PCL and the ramp have {', and '.join(found)}.")
-    if missing:
-        sentences.append(
-            f"At {listed(missing)} layers those runs are missing, so we cannot yet say {unknown}."
-        )
-    glue(name, Markdown(" ".join(sentences)))
-
-
 their_few, few = (runs.query("n_samples <= 8000") for runs in (their_clean, clean))
 their_many = their_clean[their_clean["n_samples"] == their_clean["n_samples"].max()]
 their_deep, deep = (
@@ -286,18 +259,9 @@ for name, runs, x, headings in [
 ]:
     glue_figure(f"temporal_their_{name}", plot_depths(runs, x))
     glue_spreads(f"temporal_their_{name}_table", runs, headings)
-glue_deepest(
-    "temporal_sizes_deepest",
-    their_many.query("n_layers > 3"),
-    "With 100,000 samples",
-    "whether that many are enough there",
-)
-glue_deepest(
-    "temporal_outliers_deepest",
-    their_deep.query("n_layers > 3 and contamination == 0.3"),
-    "On deeper mixtures with 30% of outliers",
-    "whether the ramp keeps its lead there",
-)
+for depth in 4, 5:
+    means = their_many.query("n_layers == @depth").groupby("method")["mcc"].mean()
+    glue_numbers(**{f"temporal_worst_{depth}": means.min(), f"temporal_best_{depth}": means.max()})
 won = [
     table["DV-PCL"].mean()
     for table in complete_settings(their_few, ["DV-PCL", "PCL"])
@@ -313,7 +277,9 @@ for short, method in {"pcl": "PCL", "dv": "DV-PCL", "rpcl": "RPCL", "ramp": RAMP
         "literal": mean_of(theirs, method=method, contamination=0.3),
         "linear": mean_of(their_spoiled, method=method, n_layers=1, contamination=0.3),
         "many": mean_of(spoiled, method=method, n_layers=3, contamination=0.3),
-        "deepest": mean_of(spoiled, method=method, n_layers=5, contamination=0.3),
+        "their_four": mean_of(their_spoiled, method=method, n_layers=4, contamination=0.3),
+        "their_five": mean_of(their_spoiled, method=method, n_layers=5, contamination=0.3),
+        "four": mean_of(spoiled, method=method, n_layers=4, contamination=0.3),
         "student": mean_of(spoiled, method=method, n_layers=2, contamination=0.3),
         "ridge": mean_of(with_ridge, method=method, contamination=0.3),
     }
@@ -340,11 +306,12 @@ for short, method in {"pcl": "PCL", "dv": "DV-PCL", "rpcl": "RPCL", "ramp": RAMP
 # ```
 # ````
 #
-# With 100,000 samples and up to three layers, every method does well on average.
-#
-# ```{glue:md} temporal_sizes_deepest
-# :format: myst
-# ```
+# With 100,000 samples and up to three layers, every method does well on average, as the paper says.
+# Deeper mixtures are not solved. The three methods have between {glue:text}`temporal_worst_4:.2f`
+# and {glue:text}`temporal_best_4:.2f` at four layers, and between {glue:text}`temporal_worst_5:.2f`
+# and {glue:text}`temporal_best_5:.2f` at five. Of those depths the paper says only that they show
+# the same tendency, which we take to mean the one with few samples. So we do not count them against
+# its claim.
 #
 # With few samples, which means 2,000 or 8,000, DV-PCL is clearly ahead of PCL more often than it is
 # clearly behind. So the tendency is there, but it is of little use. DV-PCL wins only contests
@@ -378,8 +345,9 @@ for short, method in {"pcl": "PCL", "dv": "DV-PCL", "rpcl": "RPCL", "ramp": RAMP
 # :name: fig-temporal-their-outliers
 # :alt: Recovery against the share of outliers under the paper's recipe, for each depth and method
 #
-# JMLR Figure 2, repeated. At two and three layers the ramp stays high as outliers grow common, and
-# PCL collapses. DV-PCL nearly keeps up with the ramp at two layers, and falls far behind at three.
+# JMLR Figure 2, repeated. On every nonlinear mixture the ramp loses least as outliers grow common,
+# and PCL collapses. DV-PCL nearly keeps up with the ramp at two layers, and falls far behind from
+# three on.
 # ```
 #
 # ````{dropdown} The mean recoveries in this figure, ± their standard deviations
@@ -395,9 +363,11 @@ for short, method in {"pcl": "PCL", "dv": "DV-PCL", "rpcl": "RPCL", "ramp": RAMP
 # paper's account. DV-PCL lasts longer at two layers, and with 30% of outliers PCL is unreliable
 # even on a linear mixture, where it averages {glue:text}`temporal_linear_pcl:.2f`.
 #
-# ```{glue:md} temporal_outliers_deepest
-# :format: myst
-# ```
+# The ramp keeps its lead on deeper mixtures. With 30% of outliers it has
+# {glue:text}`temporal_their_four_ramp:.2f` at four layers, where DV-PCL has
+# {glue:text}`temporal_their_four_dv:.2f` and PCL {glue:text}`temporal_their_four_pcl:.2f`. At five
+# layers it is still ahead, but its {glue:text}`temporal_their_five_ramp:.2f` is no longer a useful
+# recovery.
 #
 # ## Doing better than the paper's recipe
 #
@@ -419,6 +389,24 @@ rows = [
 ]
 glue_table("temporal_literal", ("Method", "ε", "The paper's recipe", "Our recipe"), rows)
 
+rivals = {
+    "The paper's recipe, with the ramp": their_spoiled.query("method == @RAMP"),
+    "Our recipe, γ = 1": spoiled.query("method == 'RPCL'"),
+    "Our recipe, γ = 2.5": larger,
+}
+rows = [
+    (
+        str(depth),
+        f"{share:g}",
+        *(spread(runs.query(where)["mcc"].dropna(), 2) for runs in rivals.values()),
+    )
+    for depth in (4, 5)
+    for share in (0, 0.3)
+    for where in [f"n_layers == {depth} and contamination == {share}"]
+]
+glue_table("temporal_deep", ("Depth", "ε", *rivals), rows)
+glue_numbers(temporal_four_larger=mean_of(larger, n_layers=4, contamination=0.3))
+
 figure, axes = plt.subplots(1, 2, figsize=(TEXT_WIDTH, 2.9), sharey=True)
 critics = {"Student critic": spoiled.query("n_layers == 2"), "ridge critic": with_ridge}
 for axis, (title, runs) in zip(axes, critics.items(), strict=True):
@@ -436,7 +424,7 @@ glue_means("temporal_critics_table", with_ridge, {"contamination": "ε"})
 # :alt: Recovery against the share of outliers under our recipe, for each depth and method
 #
 # Under our recipe, RPCL with a fixed $\gamma$ barely notices 30% of outliers at up to three layers.
-# Beyond that depth, no method survives so many.
+# Beyond that depth, none of these four methods survives so many.
 # ```
 #
 # ````{dropdown} The means in this figure, and both recipes at three layers
@@ -451,9 +439,23 @@ glue_means("temporal_critics_table", with_ridge, {"contamination": "ε"})
 #
 # At up to three layers, $\gamma = 1$ bears more outliers than the table in {ref}`choosing-gamma`
 # promises, which is only a guide from one Gaussian example. But the protection has a limit. At four
-# and five layers, 10% of outliers cost RPCL little, while at 30% every method fails. DV-PCL then
-# fails a little less badly, with {glue:text}`temporal_deepest_dv:.2f` against RPCL's
-# {glue:text}`temporal_deepest_rpcl:.2f` at five layers.
+# and five layers, 10% of outliers cost RPCL little, while at 30% it fails with the rest. There the
+# paper's recipe beats our default, with {glue:text}`temporal_their_four_ramp:.2f` against
+# {glue:text}`temporal_four_rpcl:.2f` at four layers.
+#
+# The paper's ramp ends at $\gamma = 5$, so perhaps our $\gamma$ is too small. We tried 2.5 and 5 on
+# other data sets, chose 2.5, and then ran it on those of the figure. Here are the mean recoveries,
+# ± their standard deviations.
+#
+# ```{glue:md} temporal_deep
+# :format: myst
+# ```
+#
+# At four layers the larger $\gamma$ restores the fit, and passes the paper's recipe in a sixth of
+# its steps. At five layers it does so on two data sets of the three. But on clean data it gains
+# nothing, and at four layers it recovers less than $\gamma = 1$, which therefore stays the default.
+# `AutoICA`, which also tries other kinds of fit,
+# {doc}`does better at four layers <../reference/performance>` than any of these.
 #
 # Two things have changed since {numref}`fig-temporal-their-outliers`. The ramp now does badly, and
 # DV-PCL does well. Each has something to teach.
@@ -633,8 +635,8 @@ glue_comparisons(
     [
         all_do_well(
             "With many clean samples, every method recovers the sources well (JMLR Figure 1). We "
-            "ask for a mean recovery of 0.9 with 100,000 samples at each depth",
-            their_many,
+            "ask for a mean recovery of 0.9 with 100,000 samples, at one to three layers",
+            their_many.query("n_layers <= 3"),
         ),
         *(
             tendency(duel(
@@ -743,8 +745,10 @@ assert ica.transform(X).std(axis=0).max() < 1e-9
 #   against {glue:text}`temporal_literal_dv:.2f` for Donsker-Varadhan and
 #   {glue:text}`temporal_literal_pcl:.2f` for logistic regression.
 # - Hold $\gamma$ fixed from the start. That gives {glue:text}`temporal_literal_rpcl:.2f` there, and
-#   {glue:text}`temporal_many_rpcl:.2f` with our short recipe. Beyond three layers, however, no
-#   objective survives 30% of outliers under our recipe.
+#   {glue:text}`temporal_many_rpcl:.2f` with our short recipe. At four layers, however, $\gamma = 1$
+#   is too small for so many outliers. It has {glue:text}`temporal_four_rpcl:.2f`, where the paper's
+#   recipe has {glue:text}`temporal_their_four_ramp:.2f` and $\gamma = 2.5$ has
+#   {glue:text}`temporal_four_larger:.2f`.
 # - With few clean samples and the paper's recipe, Donsker-Varadhan tends to beat logistic
 #   regression, but only where both fail. With our recipe it is worth trying: it has
 #   {glue:text}`temporal_few_dv:.2f` against {glue:text}`temporal_few_pcl:.2f` on 2,000 samples at

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sphinx_external_toc.parsing import parse_toc_yaml
 
+from ratiolearn import TemporalICA
 from ratiolearn.book.chapters import Chapter
 from ratiolearn.book.experiments import catalogue
 from ratiolearn.book.experiments.images import METHODS
@@ -89,13 +90,19 @@ def recovery_passages():
     auto = benchmark("auto-others")["AutoICA"].str.split().str[0]
     auto.index = auto.index.str.removeprefix("The papers' task, ")
     none = ["", "", ""]
-    yield table_row("2", [auto["2 layers"], ours[2, 0], "", *peers["MCC, clean"]])
-    yield table_row("2, with 10% outliers", ["", ours[2, 0.1], "", *peers["MCC, ε = 0.1"]])
+    grid = runs_of("literal-contamination")
+    best = grid.groupby(["n_layers", "contamination", "method"])["mcc"].mean().unstack().max(axis=1)
+    yield table_row("2", [auto["2 layers"], ours[2, 0], best[2, 0], *peers["MCC, clean"]])
+    spoiled = ["", ours[2, 0.1], best[2, 0.1]]
+    yield table_row("2, with 10% outliers", [*spoiled, *peers["MCC, ε = 0.1"]])
     yield table_row("3", [auto["3 layers"], ours[3, 0], papers[0.0], *none])
     spoiled = [auto["3 layers, ε = 0.3"], ours[3, 0.3], papers[0.3]]
     yield table_row("3, with 30% outliers", [*spoiled, *none])
+    spoiled = [auto["4 layers, ε = 0.3"], with_most_outliers("contamination")["RPCL"][4]]
+    yield table_row("4, with 30% outliers", [*spoiled, best[4, 0.3], *none])
     for depth in 4, 5:
-        yield table_row(f"{depth}", [auto[f"{depth} layers"], ours[depth, 0], "", *none])
+        clean = [auto[f"{depth} layers"], ours[depth, 0], best[depth, 0]]
+        yield table_row(f"{depth}", [*clean, *none])
     yield f"{literal['n_sources'].max()} sources from {literal['n_samples'].max():,} samples"
 
 
@@ -180,7 +187,8 @@ def with_fewest_samples(experiment):
 
 def with_most_outliers(experiment):
     runs = runs_of(experiment).query("critic == 'auto' and n_layers > 1 and contamination == 0.3")
-    return runs.pivot_table("mcc", "n_layers", "method")[["PCL", "DV-PCL", "RPCL ramp", "RPCL"]]
+    means = runs.pivot_table("mcc", "n_layers", "method")
+    return means.filter(["PCL", "DV-PCL", "RPCL ramp", "RPCL"])
 
 
 def conclusion_passages():
@@ -195,6 +203,12 @@ def conclusion_passages():
     for recipe, experiment in ("The paper's", "literal-recipe"), ("Our", "contamination"):
         for depth, means in with_most_outliers(experiment).iterrows():
             yield table_row(f"{recipe} recipe, {depth} layers", means, digits=2)
+    for depth, means in with_most_outliers("literal-contamination").loc[4:].iterrows():
+        yield table_row(f"The paper's recipe, {depth} layers", [*means, ""], digits=2)
+    larger = with_most_outliers("larger-gamma")["RPCL"]
+    yield f"a fixed γ of {runs_of('larger-gamma')['gamma'].max():g} has {larger[4]:.2f} at four"
+    yield f"{larger[5]:.2f} at five"
+    yield f"a fixed γ of {TemporalICA().gamma:g},"
 
 
 def critic_passages():
@@ -255,7 +269,9 @@ def test_the_readme_is_right_about_where_donsker_varadhan_leads():
 
     spoiled = with_most_outliers("contamination")
     assert spoiled.idxmax(axis=1).to_dict() == {2: "RPCL", 3: "RPCL", 4: "DV-PCL", 5: "DV-PCL"}
-    assert spoiled.loc[4:].max(axis=None) < 0.6
+    theirs = with_most_outliers("literal-contamination")
+    assert set(theirs.idxmax(axis=1)) == {"RPCL ramp"}
+    assert list(theirs.index[theirs["RPCL ramp"] > spoiled["RPCL"]]) == [4, 5]
 
 
 def test_the_readme_is_right_about_the_time_of_a_run_and_about_where_we_lose():

@@ -29,6 +29,9 @@ EXPERIMENTS = {
     "contamination": Experiment(
         "temporal-experiments", "temporal.contamination", "J Figure 2: the same, with outliers"
     ),
+    "larger-gamma": Experiment(
+        "temporal-experiments", "temporal.larger_gamma", "RPCL with γ = 2.5 on deep mixtures"
+    ),
     "replaced-samples": Experiment(
         "temporal-experiments", "temporal.replaced_samples", "S G.2: samples replaced by noise"
     ),

@@ -95,6 +95,17 @@ def contamination(profile: Profile) -> Runs:
     return plan
 
 
+def larger_gamma(profile: Profile) -> Runs:
+    if profile == "quick":
+        return with_seeds([TemporalTrial("RPCL", 2, 20_000, 0.3, n_sources=5, gamma=2.5)], 1)
+    recipe, n_seeds = ("paper", 10) if profile == "paper" else ("default", 3)
+    trials = [
+        TemporalTrial("RPCL", n_layers, contamination=share, gamma=2.5, recipe=recipe)
+        for n_layers, share in product((4, 5), (0.0, 0.3))
+    ]
+    return with_seeds(trials, n_seeds)
+
+
 def replaced_samples(profile: Profile) -> Runs:
     base, shares = TemporalTrial("PCL", 3, 65_536, outliers="replaced"), (0.0, 0.03, 0.1, 0.2)
     if profile == "quick":
