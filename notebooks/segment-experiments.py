@@ -11,7 +11,8 @@
 # see by how much. It describes them without giving their results, so we have no published numbers
 # to compare with. With five sources, a tenth of outliers and our own short training, TCL's recovery
 # falls to {glue:text}`segment_five_TCL:.2f`, while its robust form keeps
-# {glue:text}`segment_five_RTCL:.3f`. On a harder problem, robustness also has a small price.
+# {glue:text}`segment_five_RTCL:.3f`. With ten sources, robustness has a small price, which the
+# supplement's longer training removes.
 
 # %% tags=["parameters"]
 seed = 0  # for the picture and the first fit; a recorded run has its own seed
@@ -22,8 +23,6 @@ profile = "full"
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
-from IPython.display import Markdown
-from myst_nb import glue
 from scipy.special import log_softmax
 
 from ratiolearn import SegmentICA
@@ -34,6 +33,7 @@ from ratiolearn.book.plots import COLOURS, TEXT_WIDTH, plot_runs, use_book_style
 from ratiolearn.book.results import (
     contest,
     glue_comparisons,
+    glue_table,
     live_runs,
     mean_of,
     planned_runs,
@@ -155,9 +155,8 @@ assert live[0.1]["RTCL"] > max(0.97, live[0.1]["TCL"] + 0.04)
 # {doc}`runs that were recorded beforehand <../reference/experiments>`. As in the last chapter there
 # are two recipes, and RTCL has $\gamma = 1$ in both. **Our recipe** takes 30,000 steps, and we have
 # run it on five data sets in every setting. **The supplement's recipe** takes 512,000 steps, or
-# three times as many for ten sources with a tenth of outliers, and a setting is *complete* once it
-# has three data sets. For each experiment we give our recipe first, and then what we have by the
-# supplement's.
+# three times as many for ten sources with a tenth of outliers, and we have run it on three. For
+# each experiment we give our recipe first, and then the supplement's.
 
 
 # %% tags=["hide-input", "remove-output"]
@@ -190,14 +189,13 @@ def complete(runs):
     return runs[counts >= LEAST_SEEDS].dropna(subset="mcc")
 
 
-def table_of(runs):
-    """Each method's mean and standard deviation in each setting, as Markdown."""
-    methods = [method for method in METHODS if method in set(runs["method"])]
-    lines = [["Outliers", *methods], ["---"] * (1 + len(methods))]
-    for (share, law), group in runs.groupby(SETTINGS):
+def glue_spreads(name, runs):
+    """Each method's mean and standard deviation in each setting."""
+    methods, rows = [method for method in METHODS if method in set(runs["method"])], []
+    for (share, law), group in runs.dropna(subset="mcc").groupby(SETTINGS):
         cells = [spread(group.loc[group["method"] == method, "mcc"]) for method in methods]
-        lines.append([f"{share:.0%} {LAWS[law].split()[0]}" if share else "None", *cells])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        rows.append([f"{share:.0%} {LAWS[law].split()[0]}" if share else "None", *cells])
+    glue_table(name, ["Outliers", *methods], rows)
 
 
 def duel(claim, runs, rival, origin):
@@ -208,57 +206,27 @@ def duel(claim, runs, rival, origin):
     return comparison._replace(n_planned=runs.groupby(SETTINGS).ngroups)
 
 
-def outcome_of(comparison, rival):
-    """A sentence on the settings with outliers that are complete."""
-    cases = list(comparison.cases)
-    sides = {True: "is clearly ahead", False: "is clearly behind", None: "has no clear lead"}
-    found = {words: cases.count(case) for case, words in sides.items() if case in cases}
-    where = "the one complete setting" if len(cases) == 1 else f"the {len(cases)} complete settings"
-    if len(found) == 1:
-        return f"Against {rival}, RTCL {next(iter(found))} in {where} with outliers."
-    counts = [f"{words} in {n}" for words, n in found.items()]
-    counts = f"{', '.join(counts[:-1])} and {counts[-1]}"
-    return f"Against {rival}, of {where} with outliers, RTCL {counts}."
-
-
-def account(runs, duels):
-    """What the supplement's recipe has given, and what is still missing."""
-    done = complete(runs)
-    if done.empty:
-        return (
-            "We have not yet completed any setting of this experiment by the supplement's recipe, "
-            "so we cannot say whether its longer training changes the picture."
-        )
-    sentences = [outcome_of(each, rival) for rival, each in duels.items() if each.cases]
-    if len(done) < len(runs):
-        absent = [rival for rival, each in duels.items() if not each.cases]
-        rivals = " or ".join(absent)
-        which = f", as is every contest with {rivals}" if absent else ""
-        sentences.append(
-            f"Other settings are still missing{which}. For those we know only what our short "
-            "recipe does."
-        )
-    opening = "By the supplement's recipe, the mean recoveries ± their standard deviations are:"
-    return f"{opening}\n\n{table_of(done)}\n\n{' '.join(sentences)}"
-
-
 papers_claims, variants = [], []
 for size, table, theirs, ours in ("ten", 1, their_ten, ten), ("five", 2, their_five, five):
-    numbers, duels = {}, {}
+    numbers = {}
     for method in ours["method"].unique():
         numbers[f"{method}_clean"] = mean_of(ours, method=method, contamination=0)
         numbers[method] = mean_of(ours, method=method, contamination=0.1)
+        numbers[f"their_{method}_clean"] = mean_of(theirs, method=method, contamination=0)
+        numbers[f"their_{method}"] = mean_of(theirs, method=method, contamination=0.1)
         if method != "RTCL":
             claim = f"With {size} sources and outliers, RTCL beats {method}"
             if method in set(theirs["method"]):
                 stated = f"{claim} (supplement Table {table})"
-                duels[method] = duel(stated, theirs, method, "inferred")
+                papers_claims.append(duel(stated, theirs, method, "inferred"))
             variants.append(duel(f"{claim} under our short recipe", ours, method, "ours"))
-    papers_claims += duels.values()
     glue_figure(f"segment_{size}", plot_laws(ours))
-    glue(f"segment_{size}_table", Markdown(table_of(ours.dropna(subset="mcc"))))
-    glue(f"segment_their_{size}", Markdown(account(theirs, duels)))
+    glue_spreads(f"segment_{size}_table", ours)
+    glue_spreads(f"segment_their_{size}", theirs)
     glue_numbers(**{f"segment_{size}_{key}": value for key, value in numbers.items()})
+pairs = their_ten.query("contamination > 0").pivot(index=[*SETTINGS, "seed"], columns="method")
+leads = (pairs["mcc", "RTCL"] - pairs["mcc", "TCL"]).dropna()
+glue_numbers(segment_n_ahead=(leads > 0).sum(), segment_n_pairs=len(leads))
 glue_comparisons("segment_claims", papers_claims)
 glue_comparisons("segment_variants", variants)
 
@@ -290,9 +258,19 @@ glue_comparisons("segment_variants", variants)
 # or ahead. A likely reason is that RTCL learns more slowly, since it also discounts the clean
 # samples that it cannot yet classify. In a short training, that costs more than so few outliers do.
 #
+# If so, the price should vanish in a long training. By the supplement's recipe, the mean recoveries
+# ± their standard deviations are these.
+#
 # ```{glue:md} segment_their_ten
 # :format: myst
 # ```
+#
+# It does vanish. On clean data RTCL now has {glue:text}`segment_ten_their_RTCL_clean:.3f` and TCL
+# {glue:text}`segment_ten_their_TCL_clean:.3f`. RTCL hardly notices up to 3% of outliers, which
+# already spoil some of TCL's fits. With a tenth of outliers it has
+# {glue:text}`segment_ten_their_RTCL:.2f` against {glue:text}`segment_ten_their_TCL:.2f`. So for ten
+# sources the supplement's recipe gives a better RTCL than ours does, in seventeen times as many
+# steps or more.
 #
 # ## Five sources, and an autoencoder (supplement Table 2)
 #
@@ -329,7 +307,8 @@ glue_comparisons("segment_variants", variants)
 # classifier need not rebuild an outlier, and RTCL can even afford to be sure and wrong about one.
 #
 # The supplement's own contest is between RTCL and iVAE alone. It gives both the same network, with
-# ReLU units in place of maxout, and the same long training.
+# ReLU units in place of maxout, and the same long training. Here are its mean recoveries, ± their
+# standard deviations.
 #
 # ```{glue:md} segment_their_five
 # :format: myst
@@ -350,6 +329,11 @@ glue_comparisons("segment_variants", variants)
 # ```{glue:md} segment_claims
 # :format: myst
 # ```
+#
+# With ten sources, RTCL is ahead on {glue:text}`segment_n_ahead` of the
+# {glue:text}`segment_n_pairs` data sets that have outliers. Most settings are open even so, because
+# the lead is small with 1% of outliers, and with more of them TCL varies too much for three data
+# sets.
 #
 # ```{dropdown} What we chose, and where we depart from the supplement
 # - The value $\gamma = 1$, the shares of outliers below 0.1 and the noise of iVAE's decoder are
@@ -385,7 +369,8 @@ glue_comparisons("segment_variants", variants)
 # - With ten sources and our short recipe, RTCL is clearly ahead only when a tenth of the samples
 #   are outliers, with {glue:text}`segment_ten_RTCL:.2f` against {glue:text}`segment_ten_TCL:.2f`.
 #   On clean data it is a little behind, with {glue:text}`segment_ten_RTCL_clean:.3f` against
-#   {glue:text}`segment_ten_TCL_clean:.3f`.
+#   {glue:text}`segment_ten_TCL_clean:.3f`. By the supplement's long recipe it pays no such price,
+#   and has {glue:text}`segment_ten_their_RTCL_clean:.3f`.
 # - Many outliers hurt the autoencoder most, under either recipe, probably because it has to rebuild
 #   them as well.
 #
