@@ -269,6 +269,7 @@ def test_the_readme_is_right_about_where_donsker_varadhan_leads():
 
     spoiled = with_most_outliers("contamination")
     assert spoiled.idxmax(axis=1).to_dict() == {2: "RPCL", 3: "RPCL", 4: "DV-PCL", 5: "DV-PCL"}
+    assert spoiled.loc[4:].max(axis=None) < 0.6
     theirs = with_most_outliers("literal-contamination")
     assert set(theirs.idxmax(axis=1)) == {"RPCL ramp"}
     assert list(theirs.index[theirs["RPCL ramp"] > spoiled["RPCL"]]) == [4, 5]
