@@ -287,10 +287,11 @@ for name, rival in ("mnist", "nwj"), ("cifar-10", "logistic"):
     gamma, other = (runs_of(long, name, method, CONTAMINATION) for method in ("gamma 5", rival))
     gap, converged_gap = (100 * (gamma[probe].mean() - other[probe].mean()) for probe in PROBES)
     row = 100 * paper.loc[name, CONTAMINATION]
-    widest_gaps[name, rival] = row["gamma 5"] - row[rival], gap
+    their_gap = row["gamma 5"] - row[rival]
+    widest_gaps[name, rival] = their_gap, gap
     widest = (
         f"On {SETS[name]} with outliers, the paper has γ = 5 ahead of {IN_PROSE[rival]} by "
-        f"{row['gamma 5'] - row[rival]:.1f} points. With {seeds_of([len(gamma), len(other)])} for "
+        f"{their_gap:.1f} points. With {seeds_of([len(gamma), len(other)])} for "
         f"each, we find it {side(gap)} by the paper's probe, and {side(converged_gap)} by ours."
     )
     glue(f"image_widest_{rival}", Markdown(widest))
