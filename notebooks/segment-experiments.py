@@ -331,9 +331,9 @@ glue_comparisons("segment_variants", variants)
 # ```
 #
 # With ten sources, RTCL is ahead on {glue:text}`segment_n_ahead` of the
-# {glue:text}`segment_n_pairs` data sets that have outliers. Most settings are open even so, because
-# the lead is small with 1% of outliers, and with more of them TCL varies too much for three data
-# sets.
+# {glue:text}`segment_n_pairs` data sets that have outliers, though all come from the same three
+# seeds. Most settings are open even so, because the lead is small with 1% of outliers, and with
+# more of them TCL varies too much for three data sets.
 #
 # ```{dropdown} What we chose, and where we depart from the supplement
 # - The value $\gamma = 1$, the shares of outliers below 0.1 and the noise of iVAE's decoder are
