@@ -22,6 +22,7 @@ TABLES = {
     "peers": "peers.table",
     "recovery": "recovery.shallow",
     "depth": "recovery.deep",
+    "objectives": "objectives.table",
     "recordings": "recordings.table",
     "linear-recovery": "linear.recovery",
     "linear-eeg": "linear_recordings.eeg_table",

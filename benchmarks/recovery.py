@@ -27,8 +27,6 @@ def shallow() -> Iterator[Row]:
     cases += [
         ("Temporal, replaced samples", REPLACED, TemporalICA, 2, 0.1),
         ("Temporal, replaced samples", REPLACED, TemporalICA, 2, 0.3),
-        ("The same, gamma=2.5", REPLACED, partial(TemporalICA, gamma=2.5), 2, 0.3),
-        ("Temporal, T = 2,000, DV", SHORT, partial(TemporalICA, objective="dv"), 2, 0),
         ("Temporal, T = 2,000", SHORT, TemporalICA, 2, 0),
     ]
     for n_sources, n_layers in [(5, 2), (10, 3)]:
@@ -40,7 +38,7 @@ def shallow() -> Iterator[Row]:
 
 
 def deep() -> Iterator[Row]:
-    depths = [(4, 0), (4, 0.1), (5, 0)]
+    depths = [(4, 0), (4, 0.1), (4, 0.3), (5, 0), (5, 0.3)]
     return _table([("Temporal", problems.temporal, TemporalICA, *depth) for depth in depths])
 
 

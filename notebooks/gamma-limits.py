@@ -529,9 +529,10 @@ glue_table("gamma_advice", (*header, "Data needed"), rows)
 # (choosing-gamma)=
 # ## Choosing γ
 #
-# **With several sources, start at $\gamma = 1$**, which is the package's default. With ten sources
-# and up to three layers of mixing, it bears {glue:text}`heavy:.0%` of pairs that contradict the
-# clean ones, or about a tenth of the samples replaced by noise. Beyond that it may
+# **With several sources, start at $\gamma = 1$.** The package does, though on a time series it
+# {ref}`raises γ if it counts many outliers <choosing-the-objective>`. With ten sources
+# and up to three layers of mixing, $\gamma = 1$ bears {glue:text}`heavy:.0%` of pairs that
+# contradict the clean ones, or about a tenth of the samples replaced by noise. Beyond that it may
 # be too small, although the breakdown point is still far off. When a fifth of the samples are
 # replaced by noise, it loses much of its recovery, and a larger $\gamma$ loses less
 # ({numref}`fig-temporal-replaced`).

@@ -9,8 +9,8 @@
 # {cite:p}`sasaki2022representation` and the supplement {cite:p}`sasaki2020robust`. Their main
 # lesson stands: outliers ruin logistic regression, and the $\gamma$-cross entropy withstands many
 # more of them. It does best when $\gamma$ is held fixed, which is not how the journal paper trains,
-# but a deep mixture then needs a larger $\gamma$ than our default. A second lesson, that
-# Donsker-Varadhan needs fewer samples, depends on how one trains.
+# but a deep mixture then needs a larger $\gamma$. A second lesson, that Donsker-Varadhan
+# needs fewer samples, depends on how one trains.
 
 # %% tags=["parameters"]
 seed = 0  # for the first picture and the small fits; a recorded run has its own seed
@@ -25,6 +25,7 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.exceptions import ConvergenceWarning
 
 from ratiolearn import TemporalICA
@@ -134,8 +135,8 @@ glue_figure("temporal_method", draw_method(objective="logistic, Donsker-Varadhan
 # | **RPCL** | "Robust PCL": the $\gamma$-cross entropy {eq}`gamma-objective`, with $\gamma = 1$. |
 # | **RPCL ramp** | The same, but $\gamma$ rises in 16 equal stages from 0 to 5 during training. |
 #
-# That rising schedule, the **ramp**, is the journal paper's choice. A fixed $\gamma$ is this
-# package's default. Here is the experiment in miniature, with five sources, two layers and spoiled
+# That rising schedule, the **ramp**, is the journal paper's choice. This package holds
+# $\gamma$ fixed. Here is the experiment in miniature, with five sources, two layers and spoiled
 # transitions. We leave the ramp for later.
 
 # %%
@@ -440,7 +441,7 @@ glue_means("temporal_critics_table", with_ridge, {"contamination": "ε"})
 # At up to three layers, $\gamma = 1$ bears more outliers than the table in {ref}`choosing-gamma`
 # promises, which is only a guide from one Gaussian example. But the protection has a limit. At four
 # and five layers, 10% of outliers cost RPCL little, while at 30% it fails with the rest. There the
-# paper's recipe beats our default, with {glue:text}`temporal_their_four_ramp:.2f` against
+# paper's recipe beats ours, with {glue:text}`temporal_their_four_ramp:.2f` against
 # {glue:text}`temporal_four_rpcl:.2f` at four layers.
 #
 # The paper's ramp ends at $\gamma = 5$, so perhaps our $\gamma$ is too small. We tried 2.5 and 5 on
@@ -453,12 +454,46 @@ glue_means("temporal_critics_table", with_ridge, {"contamination": "ε"})
 #
 # At four layers the larger $\gamma$ restores the fit, and passes the paper's recipe in a sixth of
 # its steps. At five layers it does so on two data sets of the three. But on clean data it gains
-# nothing, and at four layers it recovers less than $\gamma = 1$, which therefore stays the default.
-# `AutoICA`, which also tries other kinds of fit,
-# {doc}`does better at four layers <../reference/performance>` than any of these.
+# nothing, and at four layers it recovers less than $\gamma = 1$.
 #
-# Two things have changed since {numref}`fig-temporal-their-outliers`. The ramp now does badly, and
-# DV-PCL does well. Each has something to teach.
+# ### Letting the data choose γ
+#
+# So the right $\gamma$ depends on the share of outliers, which we are not told. But a robust fit
+# can count them, because they are the true pairs that it has given up on. Call a pair
+# *implausible* if its logit $r$ is below $-2$. A few clean pairs are implausible too, and the
+# critic says how many. If $r$ is the log ratio, then shuffled pairs weighted by $e^r$ are
+# distributed as true ones. The excess over that expectation estimates the share of outliers:
+#
+# $$
+# \hat\varepsilon = \operatorname*{mean}_{\text{true}}\, [r < -2]
+# \;-\; \operatorname*{mean}_{\text{shuffled}}\, e^r\, [r < -2].
+# $$
+#
+# Here the bracket is 1 if its condition holds, and 0 if not. The fit need not have found the
+# sources. We try it at four layers, after only 1,500 of the 100,000 steps.
+
+# %% tolerance=0.04
+for share in (0.0, 0.1, 0.2, 0.3):
+    X = problems.temporal(seed, n_layers=4, contamination=share, n_samples=20_000).X
+    trial = TemporalICA(gamma=2.5, n_layers=4, max_steps=1500, device=device, progress=False)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        x = torch.tensor(trial.fit(X).whitening_(X)).float()
+    pairs = np.random.default_rng(seed).permutation(len(x) - 1)
+    with torch.no_grad():
+        true, shuffled = trial.model_.logits(x[pairs + 1], x[pairs, None], 1).numpy()
+    estimate = np.mean(true < -2) - np.exp(shuffled[shuffled < -2]).sum() / len(shuffled)
+    print(f"ε = {share:.1f} is estimated as {estimate:.2f}")
+    assert abs(estimate - share) < 0.06
+
+# %% [markdown]
+# The count is a little high on clean data, where the unfinished fit also gives up on some good
+# pairs. It is close enough to choose by, and `TemporalICA`
+# {ref}`does so by default <choosing-the-objective>`. `AutoICA`, which also tries other kinds of
+# fit, {doc}`does better still at four layers <../reference/performance>`.
+#
+# We return to {numref}`fig-temporal-outliers`, in which two things have changed since
+# {numref}`fig-temporal-their-outliers`. The ramp now does badly, and DV-PCL does well. Each has
+# something to teach.
 #
 # ### Why a short ramp fails
 #
@@ -748,7 +783,8 @@ assert ica.transform(X).std(axis=0).max() < 1e-9
 #   {glue:text}`temporal_many_rpcl:.2f` with our short recipe. At four layers, however, $\gamma = 1$
 #   is too small for so many outliers. It has {glue:text}`temporal_four_rpcl:.2f`, where the paper's
 #   recipe has {glue:text}`temporal_their_four_ramp:.2f` and $\gamma = 2.5$ has
-#   {glue:text}`temporal_four_larger:.2f`.
+#   {glue:text}`temporal_four_larger:.2f`. A short robust fit can count the outliers, and so tell
+#   which $\gamma$ is needed.
 # - With few clean samples and the paper's recipe, Donsker-Varadhan tends to beat logistic
 #   regression, but only where both fail. With our recipe it is worth trying: it has
 #   {glue:text}`temporal_few_dv:.2f` against {glue:text}`temporal_few_pcl:.2f` on 2,000 samples at

@@ -16,6 +16,12 @@ from ratiolearn.cli import parser
 
 RELEASED = Path(__file__).parent / "fixtures" / "interface.json"
 API_PAGE = Path(__file__).parents[1] / "book" / "reference" / "api.md"
+IN_THE_CHANGELOG = {
+    "TemporalICA *:objective='gamma'",
+    "TemporalICA *:gamma=1.0",
+    "ratiolearn separate --objective=gamma",
+    "ratiolearn separate --gamma=1.0",
+}
 PUBLIC = {
     name: getattr(module, name)
     for module in (ratiolearn, datasets, losses, metrics, training)
@@ -77,7 +83,7 @@ def breaks(released, current):
 
 
 def test_nothing_released_has_gone():
-    assert breaks(json.loads(RELEASED.read_text()), current_interface()) == []
+    assert set(breaks(json.loads(RELEASED.read_text()), current_interface())) <= IN_THE_CHANGELOG
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from sphinx_external_toc.parsing import parse_toc_yaml
 
-from ratiolearn import TemporalICA
 from ratiolearn.book.chapters import Chapter
 from ratiolearn.book.experiments import catalogue
 from ratiolearn.book.experiments.images import METHODS
@@ -208,7 +207,7 @@ def conclusion_passages():
     larger = with_most_outliers("larger-gamma")["RPCL"]
     yield f"a fixed γ of {runs_of('larger-gamma')['gamma'].max():g} has {larger[4]:.2f} at four"
     yield f"{larger[5]:.2f} at five"
-    yield f"a fixed γ of {TemporalICA().gamma:g},"
+    yield f"A fixed γ of {runs_of('contamination')['gamma'].max():g} is better"
 
 
 def critic_passages():

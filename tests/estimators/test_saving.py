@@ -81,6 +81,7 @@ def test_the_models_of_format_1_give_what_they_gave(name):
         np.testing.assert_allclose(estimator.outlier_score(X, y), then["outlier_score"], atol=1e-3)
         np.testing.assert_array_equal(estimator.loss_curve_, then["loss_curve"])
     assert clone(estimator).get_params()["max_steps"] == 20
+    assert (estimator.objective_, estimator.gamma_) == (estimator.objective, estimator.gamma)
     assert [finding.kind for finding in estimator.findings_] == ["not_assessed"]
 
 

@@ -22,7 +22,7 @@ def draw(seed, kind):
 @pytest.mark.parametrize(
     ("kind", "estimator"),
     [
-        ("none", TemporalICA(lags=2)),
+        ("none", TemporalICA(lags=2, objective="gamma")),
         ("labels", SegmentICA()),
         ("table", AuxiliaryICA(n_init=2)),
         ("images", ContrastiveSubspace()),

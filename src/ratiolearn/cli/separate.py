@@ -65,8 +65,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the contrastive methods").add_argument
     objectives = "gamma", "logistic", "dv", "nwj", "infonce"
     add("--layers", type=_layers, metavar="N", help="of the encoder (3); alone, 1 is linear ICA")
-    add("--objective", choices=objectives, default="gamma", help="(gamma)")
-    add("--gamma", type=float, default=1.0, help="larger resists more outliers (1)")
+    add("--objective", choices=objectives, help="(gamma; --method temporal chooses by the data)")
+    add("--gamma", type=float, help="larger resists more outliers (1)")
     add("--lags", type=_lags, metavar="LIST", help="N for lags 1 to N, or a list like 1,5 (1)")
     add("--segment-length", type=count, metavar="N", help="samples in a segment (512)")
     add("--restarts", type=count, default=2, metavar="N", help="fits to pick the best of (2)")
@@ -76,7 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     options.method = _method(options)
-    if options.objective != "gamma" and options.gamma != 1:
+    if options.objective not in (None, "gamma") and options.gamma is not None:
         warnings.warn(f"--gamma means nothing to --objective {options.objective}.", stacklevel=1)
     is_one_file = options.format == "csv" or len(options.files) == 1
     suffixes = [""] if is_one_file else [f"-{k + 1}" for k in range(len(options.files))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -54,8 +54,8 @@ class ContrastiveEstimator(Estimator):
 
     n_components: int | None = None
     _: KW_ONLY
-    objective: ObjectiveName = "gamma"
-    gamma: float = 1.0
+    objective: ObjectiveName | Literal["auto"] = "gamma"
+    gamma: float | None = 1.0
     n_layers: int = 3
     width: int | None = None
     encoder: torch.nn.Module | None = None
@@ -142,7 +142,7 @@ class ContrastiveEstimator(Estimator):
     def _pose(self, X: Any, y: Any) -> tuple[TrainingTask, Samples]:
         """The task for the solver, and the samples that its pairs come from."""
         n_init = check_count(self.n_init, "n_init")
-        objective = Objective(self.objective, self.gamma)
+        objective = self._named_objective
         samples = self._samples(X, y, fit=True)
         self.whitening_ = self._whitening(samples.values)
         self.n_components_ = self._count_components()
@@ -169,7 +169,17 @@ class ContrastiveEstimator(Estimator):
             self.engine,
             self.progress,
         )
-        return task, samples
+        objective = self._objective(task)
+        self.objective_, self.gamma_ = objective.name, objective.gamma
+        return replace(task, objective=objective), samples
+
+    @property
+    def _named_objective(self) -> Objective:
+        name = "gamma" if self.objective == "auto" else self.objective
+        return Objective(name, 1.0 if self.gamma is None else self.gamma)
+
+    def _objective(self, task: TrainingTask) -> Objective:
+        return task.objective
 
     def _keep(self, trained: TrainedRestarts, task: TrainingTask, samples: Samples) -> None:
         run, table, values = trained.best, task.pairs.x, samples.values
@@ -263,8 +273,8 @@ def fit_together(
 ) -> None:
     """Fit estimator k to the (X, y) in ``data[k]``, all in one batched training.
 
-    The estimators may differ only in their seeds, and the data sets only in their values. One
-    whose restarts all diverge is left without a ``model_``.
+    The estimators may differ only in their seeds, and the data sets only in their values, so name
+    their objective. One whose restarts all diverge is left without a ``model_``.
     """
     with torch.inference_mode(False):
         posed = [each._pose(X, y) for each, (X, y) in zip(estimators, data, strict=True)]

@@ -144,7 +144,7 @@ class SegmentICA(ContrastiveEstimator):
         return segment_presets(sizes)
 
     def _architecture(self, preset: Preset, pairs: Pairs) -> Architecture:
-        if self.objective not in ("gamma", "logistic"):
+        if self._named_objective.name not in ("gamma", "logistic"):
             raise ValueError(f'objective must be "gamma" or "logistic", not {self.objective!r}.')
         return Architecture(self._encoder(preset), preset.critic, n_segments=len(self.segments_))
 

@@ -171,7 +171,7 @@ class ContrastiveSubspace(PairedEstimator):
     def _presets(self, sizes: Sizes) -> dict[str, Preset]:
         if self.critic not in ("auto", "bilinear", "mlp"):
             raise ValueError(f'critic must be "auto", "bilinear" or "mlp", not {self.critic!r}.')
-        return view_presets(sizes, self._has_images, self.critic, self.gamma)
+        return view_presets(sizes, self._has_images, self.critic, self._named_objective.gamma)
 
     def _recipe(self, preset: Preset) -> Recipe:
         recipe = super()._recipe(preset)

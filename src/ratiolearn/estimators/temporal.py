@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ratiolearn.estimators.contrastive import ContrastiveEstimator
 from ratiolearn.ratios.critics import CriticName, check_critic
+from ratiolearn.ratios.objectives import Objective, ObjectiveName
 from ratiolearn.ratios.pairs import Pairs, lagged_pairs
 from ratiolearn.support.arrays import Array
 from ratiolearn.unmixing.assessment.chance import saturation
@@ -18,6 +19,7 @@ from ratiolearn.unmixing.assessment.trust import Trust, at_odds, judge_by_linear
 from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
 from ratiolearn.unmixing.preparation.samples import Samples, check_count
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
+from ratiolearn.unmixing.solvers.contrastive.objective_choice import objective_for
 from ratiolearn.unmixing.solvers.contrastive.presets import (
     Preset,
     Sizes,
@@ -37,19 +39,21 @@ class TemporalICA(ContrastiveEstimator):
     critic scores a pair from them, one component at a time. To do that well, the encoder has to
     separate the sources.
 
-    With the logistic objective this is permutation contrastive learning (PCL). The default
-    objective, "gamma", gives robust PCL (RPCL), and "dv" gives Donsker-Varadhan PCL (DV-PCL).
+    With the logistic objective this is permutation contrastive learning (PCL). The objective
+    "gamma" gives robust PCL (RPCL), and "dv" gives Donsker-Varadhan PCL (DV-PCL).
 
     Parameters
     ----------
     n_components : int, optional
         By default the rank of the data. With fewer, the most predictable sources are found.
-    objective : {"gamma", "logistic", "dv", "nwj", "infonce"}
-        What training minimises. "gamma" resists outliers. On short clean data, try "dv".
-    gamma : float
-        How readily the "gamma" objective ignores an implausible pair. Use 1 if up to 6% of the
-        samples are bad, 2 for up to 12%, and 3 for more. A larger value needs more data and
-        converges more slowly. The other objectives do not use it.
+    objective : {"auto", "gamma", "logistic", "dv", "nwj", "infonce"}
+        What training minimises. "gamma" resists outliers, and "dv" needs fewer samples. "auto"
+        :ref:`chooses the objective and γ <choosing-the-objective>` from the data, unless you give
+        ``gamma`` or a paper's recipe. Then, and in the other estimators, it means "gamma".
+    gamma : float, optional
+        How readily the "gamma" objective ignores an implausible pair. It is 1 unless it is given or
+        chosen. A larger value bears more outliers, but needs more data and converges more slowly.
+        The other objectives do not use it.
     n_layers : int
         The depth of the encoder, a network in which each hidden unit takes the larger of two linear
         functions (maxout). One layer gives linear ICA.
@@ -117,6 +121,10 @@ class TemporalICA(ContrastiveEstimator):
     reliable_ : ndarray of bool, of shape (n_components,)
         The components that the others do not explain, and that linear ICA leaves as they are when
         it is run on each half of them.
+    objective_ : str
+        The objective that was used.
+    gamma_ : float
+        Its γ, if it is "gamma" and the recipe does not vary γ.
     recipe_ : Recipe
         The recipe that was used.
     engine_ : str
@@ -149,6 +157,8 @@ class TemporalICA(ContrastiveEstimator):
 
     method = "temporal"
 
+    objective: ObjectiveName | Literal["auto"] = "auto"
+    gamma: float | None = None
     lags: int | Sequence[int] = 1
     critic: CriticName | Literal["auto"] = "auto"
     highpass: float | None = None
@@ -167,6 +177,12 @@ class TemporalICA(ContrastiveEstimator):
         if self.critic_ == "auto":
             self.critic_ = critic_for(pairs)
         return Architecture(self._encoder(preset), self.critic_)
+
+    def _objective(self, task: TrainingTask) -> Objective:
+        is_prescribed = self.recipe in ("paper", "supplement") or task.recipe.gamma_ramp
+        if self.objective != "auto" or self.gamma is not None or is_prescribed:
+            return task.objective
+        return objective_for(task, self.is_linear)
 
     def _trust(self, task: TrainingTask, samples: Samples) -> Trust:
         if trust := at_odds(samples, self.n_components_):

@@ -24,6 +24,8 @@ def migrated(number: int, settings: dict[str, Any], tensors: dict[str, NDArray])
             fitted.setdefault("cut_checksum_", None)
         if kind in ("AuxiliaryICA", "ContrastiveSubspace"):
             fitted.setdefault("context_categories_", {"tuple": []})
+        if "objective" in parameters:
+            fitted.update(objective_=parameters["objective"], gamma_=parameters["gamma"])
         if kind == "LinearICA":  # it counted only the samples that follow another
             fitted["n_samples_"] = fitted["n_pairs_"] + 1
         for part in settings["model"]["dict"].values():

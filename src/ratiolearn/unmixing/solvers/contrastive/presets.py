@@ -20,7 +20,7 @@ STEPS_BY_DEPTH = (3_000, 10_000, 30_000, 100_000, 200_000)
 VIEW_STEPS_BY_DEPTH = (1_000, 3_000, 5_000)
 IMAGE_STEPS = 400
 MOST_STEPS_A_PAIR = 25
-SHORT = 5_000
+SHORT, AMPLE = 5_000, 15_000
 # Too weak to resist evidence in the pairs, but enough to stop a drift once they are all classified.
 LINEAR_TETHER = 2e-3
 BURST_LAG, BURST_CORRELATION = 12, 0.05
@@ -147,7 +147,7 @@ def default_recipe(n_pairs: int, n_layers: int, width: int) -> Recipe:
     where the γ-cross entropy has no gradient.
     """
     is_short, is_deep = n_pairs < SHORT, n_layers > 3
-    stretch = 4 if is_short else 2 if n_pairs < 15_000 else 1
+    stretch = 4 if is_short else 2 if n_pairs < AMPLE else 1
     n_steps = stretch * STEPS_BY_DEPTH[min(n_layers, len(STEPS_BY_DEPTH)) - 1]
     return Recipe(
         n_steps=min(n_steps, MOST_STEPS_A_PAIR * n_pairs),
