@@ -11,12 +11,15 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from benchmarks.recovery import REPLACED
-from benchmarks.tasks import SEEDS, Row, on_all_cores, solve, spread
+from benchmarks.tasks import Row, on_all_cores, solve, spread
 from ratiolearn import TemporalICA
 from ratiolearn.book.experiments import problems
 from ratiolearn.book.experiments import smooth_problems as smooth
 
 CHOICES = {("gamma", 1.0): "γ = 1", ("gamma", 2.5): "γ = 2.5", ("dv", 1.0): "DV"}
+EIGHT, TWO_LAYERS = smooth.autoregressions(8, 0.7), smooth.layers(2)
+# A look at the usual seeds changed how the choice is made.
+SEEDS = range(205, 210)
 
 
 def _stuck(rng: Generator, X: NDArray) -> NDArray:
@@ -27,31 +30,38 @@ def _misplaced(rng: Generator, X: NDArray) -> NDArray:
     return np.where(rng.random((len(X), 1)) < 0.2, rng.permutation(X), X)
 
 
-def _two_layers(
+def _lost(rng: Generator, X: NDArray) -> NDArray:
+    return X * np.repeat(rng.random(len(X) // 10) > 0.1, 10)[:, None]
+
+
+def _mixed(
     sources: smooth.Sources,
     n_samples: int,
     spoil: Callable[[Generator, NDArray], NDArray] = lambda rng, X: X,
+    mixing: smooth.Draw = TWO_LAYERS,
 ) -> Callable[[int], problems.Mixture]:
     def make(seed: int) -> problems.Mixture:
-        clean = smooth.mixture(smooth.Kind(sources, smooth.layers(2), n_samples), seed)
+        clean = smooth.mixture(smooth.Kind(sources, mixing, n_samples), seed)
         return replace(clean, X=spoil(np.random.default_rng([seed, 1]), clean.X))
 
     return make
 
 
-EIGHT = smooth.autoregressions(8, 0.7)
 CASES = {
     "2,000 samples": (2, partial(problems.temporal, n_layers=2, n_samples=2000)),
     "8,000 samples, 3 layers": (3, partial(problems.temporal, n_layers=3, n_samples=8000)),
     "30% replaced": (2, partial(REPLACED, n_layers=2, contamination=0.3)),
     "20% replaced, 3 layers": (3, partial(REPLACED, n_layers=3, contamination=0.2)),
-    "6 rhythms, 4,000 samples": (2, _two_layers(smooth.rhythms(6), 4000)),
-    "20% stuck at one value (new)": (2, _two_layers(EIGHT, 30_000, _stuck)),
-    "20% from another time (new)": (2, _two_layers(EIGHT, 30_000, _misplaced)),
-    "15% in bursts of noise (new)": (2, _two_layers(EIGHT, 30_000, smooth.with_bursts)),
-    "The same, 4,000 samples (new)": (2, _two_layers(EIGHT, 4000, smooth.with_bursts)),
-    "5 pulse trains, 4,000 samples (new)": (2, _two_layers(smooth.shot_noise, 4000)),
-    "5 low-passed noises, 4,000 samples (new)": (2, _two_layers(smooth.low_passed, 4000)),
+    "20% stuck at one value": (2, _mixed(EIGHT, 30_000, _stuck)),
+    "20% from another time": (2, _mixed(EIGHT, 30_000, _misplaced)),
+    "15% in bursts of noise": (2, _mixed(EIGHT, 30_000, smooth.with_bursts)),
+    "The same, 4,000 samples": (2, _mixed(EIGHT, 4000, smooth.with_bursts)),
+    "6 rhythms, 4,000 samples": (2, _mixed(smooth.rhythms(6), 4000)),
+    "5 pulse trains, 4,000 samples": (2, _mixed(smooth.shot_noise, 4000)),
+    "5 low-passed noises, 4,000 samples": (2, _mixed(smooth.low_passed, 4000)),
+    "10% lost as zeros, 4,000 samples (new)": (2, _mixed(EIGHT, 4000, _lost)),
+    "4 drifting tones, 4,000 samples (new)": (2, _mixed(smooth.oscillators, 4000)),
+    "A smooth warp, 3,000 samples (new)": (3, _mixed(EIGHT, 3000, mixing=smooth.warp)),
 }
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ratiolearn import TemporalICA, datasets
 from ratiolearn.book.experiments import problems
-from ratiolearn.datasets.rhythms import resonances
+from ratiolearn.book.experiments import smooth_problems as smooth
 from ratiolearn.ratios.pairs import aligned_pairs
 from ratiolearn.training import Recipe
 from ratiolearn.unmixing.solvers.contrastive.objective_choice import outlier_share
@@ -49,6 +49,7 @@ def test_the_default_unmixes_a_series_that_is_too_short_for_gamma():
         (3000, 0.0, {}, DV),
         (3000, 0.0, {"n_layers": 1}, MODERATE),
         (3000, 0.0, {"critic": "absolute"}, MODERATE),
+        (3000, 0.0, {"recipe": Recipe(2000, held_out=0)}, MODERATE),
         (3000, 0.0, {"gamma": 2}, ("gamma", 2)),
         (3000, 0.3, {"objective": "gamma"}, MODERATE),
         (3000, 0.3, {"objective": "dv"}, DV),
@@ -60,8 +61,13 @@ def test_only_what_is_left_open_is_chosen(n_samples, contamination, settings, ex
     assert choice(series(n_samples, contamination), **settings) == expected
 
 
-def test_a_smooth_series_keeps_a_bounded_objective():
-    assert choice(resonances(4000, [0.01, 0.02, 0.04, 0.07], random_state=0)) == MODERATE
+@pytest.mark.parametrize(
+    ("sources", "has_bursts"), [(smooth.shot_noise, False), (smooth.autoregressions(8, 0.7), True)]
+)
+def test_short_series_that_mislead_donsker_varadhan_keep_gamma(sources, has_bursts):
+    data = smooth.mixture(smooth.Kind(sources, smooth.layers(2), 4000), 2, has_bursts)
+    default, thrifty = (TemporalICA(n_layers=2, objective=o).fit(data.X) for o in ("auto", "dv"))
+    assert data.recovery(default) > data.recovery(thrifty) + 0.1
 
 
 def test_naming_the_choice_gives_the_same_fit():

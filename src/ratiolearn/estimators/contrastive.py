@@ -169,21 +169,17 @@ class ContrastiveEstimator(Estimator):
             self.engine,
             self.progress,
         )
-        objective = self._objective(task)
-        self.objective_, self.gamma_ = objective.name, objective.gamma
-        return replace(task, objective=objective), samples
+        return task, samples
 
     @property
     def _named_objective(self) -> Objective:
         name = "gamma" if self.objective == "auto" else self.objective
         return Objective(name, 1.0 if self.gamma is None else self.gamma)
 
-    def _objective(self, task: TrainingTask) -> Objective:
-        return task.objective
-
     def _keep(self, trained: TrainedRestarts, task: TrainingTask, samples: Samples) -> None:
         run, table, values = trained.best, task.pairs.x, samples.values
         self.model_, self.engine_, self.n_steps_ = run.model, trained.engine, run.kept_step
+        self.objective_, self.gamma_ = task.objective.name, task.objective.gamma
         self.loss_curve_ = np.array(list(run.losses.values()))
         self.loss_steps_ = np.array(list(run.losses))
         self.held_out_curve_ = np.array(list(run.held_out_losses.items())).reshape(-1, 2)
@@ -273,8 +269,8 @@ def fit_together(
 ) -> None:
     """Fit estimator k to the (X, y) in ``data[k]``, all in one batched training.
 
-    The estimators may differ only in their seeds, and the data sets only in their values, so name
-    their objective. One whose restarts all diverge is left without a ``model_``.
+    The estimators may differ only in their seeds, and the data sets only in their values. None
+    chooses its objective. One whose restarts all diverge is left without a ``model_``.
     """
     with torch.inference_mode(False):
         posed = [each._pose(X, y) for each, (X, y) in zip(estimators, data, strict=True)]

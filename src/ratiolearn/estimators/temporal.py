@@ -6,20 +6,22 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ratiolearn.estimators.contrastive import ContrastiveEstimator
 from ratiolearn.ratios.critics import CriticName, check_critic
-from ratiolearn.ratios.objectives import Objective, ObjectiveName
+from ratiolearn.ratios.objectives import ObjectiveName
 from ratiolearn.ratios.pairs import Pairs, lagged_pairs
 from ratiolearn.support.arrays import Array
+from ratiolearn.training import Recipe
 from ratiolearn.unmixing.assessment.chance import saturation
 from ratiolearn.unmixing.assessment.findings import Finding
 from ratiolearn.unmixing.assessment.trust import Trust, at_odds, judge_by_linear_rivals
 from ratiolearn.unmixing.preparation.judged_blocks import judged_blocks
 from ratiolearn.unmixing.preparation.samples import Samples, check_count
 from ratiolearn.unmixing.preparation.signals import MarkedSignals
-from ratiolearn.unmixing.solvers.contrastive.objective_choice import objective_for
+from ratiolearn.unmixing.solvers.contrastive.objective_choice import solve_choosing
 from ratiolearn.unmixing.solvers.contrastive.presets import (
     Preset,
     Sizes,
@@ -164,6 +166,15 @@ class TemporalICA(ContrastiveEstimator):
     highpass: float | None = None
     sample_rate: float | None = None
 
+    def _fit(self, X: Any, y: Any) -> None:
+        is_ramped = isinstance(self.recipe, Recipe) and self.recipe.gamma_ramp
+        is_prescribed = is_ramped or self.recipe in ("paper", "supplement")
+        if self.objective != "auto" or self.gamma is not None or is_prescribed:
+            return super()._fit(X, y)
+        with torch.inference_mode(False):
+            task, samples = self._pose(X, y)
+            return self._keep(*solve_choosing(task, self.is_linear), samples)
+
     def _pairs(self, table: Tensor, samples: Samples, fit: bool) -> Pairs:
         if fit:
             self.lags_ = _check_lags(self.lags)
@@ -177,12 +188,6 @@ class TemporalICA(ContrastiveEstimator):
         if self.critic_ == "auto":
             self.critic_ = critic_for(pairs)
         return Architecture(self._encoder(preset), self.critic_)
-
-    def _objective(self, task: TrainingTask) -> Objective:
-        is_prescribed = self.recipe in ("paper", "supplement") or task.recipe.gamma_ramp
-        if self.objective != "auto" or self.gamma is not None or is_prescribed:
-            return task.objective
-        return objective_for(task, self.is_linear)
 
     def _trust(self, task: TrainingTask, samples: Samples) -> Trust:
         if trust := at_odds(samples, self.n_components_):

@@ -58,7 +58,6 @@ def solve(
     and in the values of their pairs. One whose restarts all diverge gives None, and if that
     befalls every task, `DivergenceError` is raised.
     """
-    assert all(task.objective == tasks[0].objective for task in tasks)
     table = tasks[0].pairs
     if len(tasks) > 1:
         us = [each.pairs.u for each in tasks if each.pairs.u is not None]
