@@ -283,10 +283,11 @@ def side(gap):
 
 
 widest_gaps = {}  # the paper's widest leads of γ = 5 with outliers, and ours
-for name, rival in ("mnist", "nwj"), ("cifar-10", "logistic"):
+for name in SETS:
+    row = 100 * paper.loc[name, CONTAMINATION]
+    rival, key = row.idxmin(), name.partition("-")[0]
     gamma, other = (runs_of(long, name, method, CONTAMINATION) for method in ("gamma 5", rival))
     gap, converged_gap = (100 * (gamma[probe].mean() - other[probe].mean()) for probe in PROBES)
-    row = 100 * paper.loc[name, CONTAMINATION]
     their_gap = row["gamma 5"] - row[rival]
     widest_gaps[name, rival] = their_gap, gap
     widest = (
@@ -294,22 +295,17 @@ for name, rival in ("mnist", "nwj"), ("cifar-10", "logistic"):
         f"{their_gap:.1f} points. With {seeds_of([len(gamma), len(other)])} for "
         f"each, we find it {side(gap)} by the paper's probe, and {side(converged_gap)} by ours."
     )
-    glue(f"image_widest_{rival}", Markdown(widest))
-    glue_numbers(
-        **{
-            f"image_long_{rival}": other["accuracy"].mean(),
-            f"image_long_against_{rival}": gamma["accuracy"].mean(),
-        }
-    )
+    glue(f"image_widest_{key}", Markdown(widest))
+    means = {"gamma": gamma, "rival": other, "untrained": runs_of(long, name, "untrained")}
+    glue_numbers(**{f"image_{key}_{role}": runs["accuracy"].mean() for role, runs in means.items()})
 
 n_ahead = sum(gap > 0 for _, gap in widest_gaps.values())
 headline = (
     "We also train for as long as the paper does, though with a narrow encoder and few seeds. "
-    "With outliers, the paper's two largest leads for γ are on digits and on photographs. Our runs "
-    f"show γ ahead on {('neither', 'one of the two', 'both')[n_ahead]}."
+    "On each of the three sets we repeat the comparison in which the paper's γ leads most. Our "
+    f"runs show γ ahead on {('none', 'one', 'two', 'all')[n_ahead]} of them."
 )
 glue("image_headline", Markdown(headline))
-glue_numbers(image_cifar_untrained=accuracies("cifar-10", "untrained").mean())
 
 by_ours = 100 * trained.query("dataset == 'mnist'").pivot_table(
     "converged", "method", "contamination"
@@ -350,7 +346,7 @@ glue("image_cause", Markdown(cause))
 # :format: myst
 # ```
 #
-# ```{glue:md} image_widest_nwj
+# ```{glue:md} image_widest_mnist
 # :format: myst
 # ```
 #
@@ -358,7 +354,11 @@ glue("image_cause", Markdown(cause))
 # :format: myst
 # ```
 #
-# ```{glue:md} image_widest_logistic
+# ```{glue:md} image_widest_fashion
+# :format: myst
+# ```
+#
+# ```{glue:md} image_widest_cifar
 # :format: myst
 # ```
 #
@@ -743,10 +743,11 @@ glue_numbers(image_bit=entropy([CONTAMINATION, 1 - CONTAMINATION]))
 #   report an untrained encoder beside a trained one.
 # - On MNIST with outliers, the paper has an accuracy of 92.2% for $\gamma = 5$ and 89.3% for NWJ.
 #   By its recipe, but with a narrow encoder and few seeds, we have
-#   {glue:text}`image_long_against_nwj:.1%` and {glue:text}`image_long_nwj:.1%`.
-# - On CIFAR-10 with outliers, it has 44.6% for $\gamma = 5$ and 42.0% for logistic regression. From
-#   one seed, we have {glue:text}`image_long_against_logistic:.1%` and
-#   {glue:text}`image_long_logistic:.1%`.
+#   {glue:text}`image_mnist_gamma:.1%` and {glue:text}`image_mnist_rival:.1%`.
+# - On Fashion-MNIST it has 79.9% and 78.3% for the same two. From one seed, we have
+#   {glue:text}`image_fashion_gamma:.1%` and {glue:text}`image_fashion_rival:.1%`.
+# - On CIFAR-10 it has 44.6% for $\gamma = 5$ and 42.0% for logistic regression. From one seed, we
+#   have {glue:text}`image_cifar_gamma:.1%` and {glue:text}`image_cifar_rival:.1%`.
 # - In a short training of our own encoder, the $\gamma$-cross entropy has no advantage.
 # - An outlier that spoils both halves alike is a kind of dependence. The critic learns it, and so
 #   $\gamma$ does not discount it. The paper's advantage for $\gamma$ is therefore unexplained.

@@ -97,7 +97,7 @@ def recovery_passages():
     yield table_row("3", [auto["3 layers"], ours[3, 0], papers[0.0], *none])
     spoiled = [auto["3 layers, ε = 0.3"], ours[3, 0.3], papers[0.3]]
     yield table_row("3, with 30% outliers", [*spoiled, *none])
-    spoiled = [auto["4 layers, ε = 0.3"], with_most_outliers("contamination")["RPCL"][4]]
+    spoiled = [auto["4 layers, ε = 0.3"], ours[4, 0.3]]
     yield table_row("4, with 30% outliers", [*spoiled, best[4, 0.3], *none])
     for depth in 4, 5:
         clean = [auto[f"{depth} layers"], ours[depth, 0], best[depth, 0]]

@@ -71,7 +71,10 @@ def _images(dataset: ImageSet, profile: Profile) -> Runs:
         return with_seeds(everything, SEEDS[profile])
     if dataset == "mnist":
         return with_seeds(everything, 1) + with_seeds([base, *trials(RIVALS)], 2)
-    rivals = [each for each in RIVALS if (dataset, each) != ("cifar-10", "nwj")]
+    # On Fashion-MNIST J has DV level with γ, so no claim turns on it.
+    rivals = [each for each in METHODS if each != "dv"]
+    if dataset == "cifar-10":
+        rivals = ["gamma 5", "logistic"]
     return with_seeds([base, *trials(rivals)], 1)
 
 
