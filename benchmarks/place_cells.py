@@ -99,6 +99,7 @@ def _unsupervised(method: str, rates: NDArray, lag: int, seed: int) -> tuple[Enc
             return auto.transform, {"n_reliable": auto.reliable_.sum(), "winner": winner}
     ica = TemporalICA(
         N_COMPONENTS,
+        objective="gamma",
         n_layers=1 if method == "TemporalICA, 1 layer" else 3,
         lags=(1 if method == "Lag of 1 bin" else lag,),
         device="cpu",

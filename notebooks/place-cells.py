@@ -191,7 +191,9 @@ glue_figure("cells_fit", figure)
 # - **Quadratic SFA** is SFA on the leading principal components and their products. It uses as many
 #   of them as make its features slowest on the last fifth of the training bins.
 # - **`TemporalICA`** with one layer is the linear contrast above, and with three layers it is the
-#   nonlinear one. We also run that with a lag of one bin, and on shuffled time.
+#   nonlinear one. We also run that with a lag of one bin, and on shuffled time. We name its
+#   objective, $\gamma = 1$. Left to choose, it takes the same one in all these runs, but needs
+#   about twice the time at three layers.
 # - **CEBRA** is a contrastive method that was designed for neural recordings
 #   {cite:p}`schneider2023learnable`. We give it our lag and no labels, and keep the weights with
 #   the least loss on the last tenth of the training bins. One version sees a single bin, as
