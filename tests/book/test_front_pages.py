@@ -289,6 +289,11 @@ def test_gamma_loses_in_the_long_runs_as_the_readme_says():
     for probe in "accuracy", "converged":
         means = spoiled.groupby("method")[probe].mean()
         assert means.filter(like="gamma").max() < means[["nwj", "infonce", "dv"]].min()
+    assert "On Fashion-MNIST it is behind all three rivals" in prose("README.md")
+    clothes = runs_of("literal-fashion-mnist").query("contamination > 0").set_index("method")
+    gammas = clothes.filter(like="gamma", axis=0)[["accuracy", "converged"]]
+    assert len(rivals := clothes.drop(gammas.index)[gammas.columns]) == 3
+    assert (gammas.max() < rivals.min()).all()
     assert "on CIFAR behind logistic regression" in prose("README.md")
     photographs = runs_of("literal-cifar-10").groupby("method")[["accuracy", "converged"]].mean()
     assert (photographs.loc["gamma 5"] < photographs.loc["logistic"]).all()
