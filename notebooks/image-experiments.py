@@ -302,8 +302,8 @@ for name in SETS:
 n_ahead = sum(gap > 0 for _, gap in widest_gaps.values())
 headline = (
     "We also train for as long as the paper does, though with a narrow encoder and few seeds. "
-    "On each of the three sets we repeat the comparison in which the paper's γ leads most. Our "
-    f"runs show γ ahead on {('none', 'one', 'two', 'all')[n_ahead]} of them."
+    "On each of the three sets, with outliers, we repeat the comparison in which the paper's γ "
+    f"leads most. Our runs show γ ahead on {('none', 'one', 'two', 'all')[n_ahead]} of them."
 )
 glue("image_headline", Markdown(headline))
 

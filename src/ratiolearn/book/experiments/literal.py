@@ -71,7 +71,7 @@ def _images(dataset: ImageSet, profile: Profile) -> Runs:
         return with_seeds(everything, SEEDS[profile])
     if dataset == "mnist":
         return with_seeds(everything, 1) + with_seeds([base, *trials(RIVALS)], 2)
-    # On Fashion-MNIST J has DV level with γ, so no claim turns on it.
+    # On Fashion-MNIST J has DV level with γ, so its main claim does not turn on DV.
     rivals = [each for each in METHODS if each != "dv"]
     if dataset == "cifar-10":
         rivals = ["gamma 5", "logistic"]

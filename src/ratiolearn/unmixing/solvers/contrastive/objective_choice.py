@@ -17,7 +17,7 @@ from ratiolearn.unmixing.solvers.contrastive.solver import TrainedRestarts, Trai
 MODERATE, FIRM = Objective("gamma", 1.0), Objective("gamma", 2.5)
 MOST_TRIAL_STEPS, MOST_JUDGED_PAIRS, N_RIVALS = 1_500, 10_000, 32
 IMPLAUSIBLE_LOGIT, MANY_OUTLIERS = -2.0, 0.15
-# Under any other critic, outliers mislead the Donsker-Varadhan objective.
+# The Donsker-Varadhan objective has no defence against outliers but the critic's tails.
 HEAVY_TAILED_CRITICS = "student", "loudness"
 
 Solved = tuple[TrainedRestarts, TrainingTask]
@@ -54,7 +54,9 @@ def _has_many_outliers(task: TrainingTask) -> bool:
 
 def _outscores(run: Run, rival: Run) -> bool:
     """On the held-out pairs, and by more than a standard error."""
-    ours, theirs = (pair_ranks(r.model, r.held_out, AMPLE, N_RIVALS) for r in (run, rival))
+    ours, theirs = (
+        pair_ranks(each.model, each.held_out, MOST_JUDGED_PAIRS, N_RIVALS) for each in (run, rival)
+    )
     lead = ours - theirs
     return bool(lead.mean() > lead.std() / len(lead) ** 0.5)
 
